@@ -1,0 +1,1 @@
+//! Write a pass for swayopt.
