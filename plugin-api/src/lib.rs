@@ -1,1 +1,32 @@
-//! Write a pass for swayopt.
+//! Write a pass for swayopt, the optimiser for Sway IR.
+//!
+//! A plugin is a `cdylib` that exports [`Pass`] descriptors. A pass reads a [`Function`] or a
+//! [`Module`] in place and edits it through the host, in safe Rust.
+
+#![deny(unsafe_code)]
+#![warn(missing_docs)]
+
+#[doc(hidden)]
+pub mod abi;
+mod analysis;
+mod builder;
+mod context;
+mod function;
+mod ir;
+mod module;
+mod pass;
+mod schemas;
+mod tools;
+
+pub use abi::Cloned;
+#[doc(hidden)]
+pub use analysis::schema_hash;
+pub use analysis::{Column, Facts, Schema};
+pub use builder::Builder;
+pub use context::Remark;
+pub use function::Function;
+pub use ir::*;
+pub use module::{FunctionRef, Module};
+pub use pass::{OptionDefault, Pass, PassOption};
+pub use schemas::*;
+pub use tools::*;

@@ -1,0 +1,149 @@
+//! Analysis results: columns of plain data, which any plugin can write and any other can read.
+
+use std::{marker::PhantomData, ops::Deref};
+
+use abi_stable::{
+    StableAbi,
+    std_types::{RArc, RVec},
+};
+use bytemuck::Pod;
+
+#[doc(hidden)]
+#[repr(C)]
+#[derive(Clone, Debug, PartialEq, Eq, StableAbi)]
+pub struct RawColumn {
+    /// Words rather than bytes, for their alignment.
+    words: RArc<RVec<u64>>,
+    byte_count: usize,
+}
+
+/// An immutable slice of plain data, cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Column<T> {
+    raw: RawColumn,
+    item: PhantomData<T>,
+}
+
+impl<T: Pod> From<&[T]> for Column<T> {
+    fn from(items: &[T]) -> Self {
+        let bytes: &[u8] = bytemuck::cast_slice(items);
+        let mut words = vec![0_u64; bytes.len().div_ceil(8)];
+        bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
+        Self::from_raw(RawColumn { words: RArc::new(words.into()), byte_count: bytes.len() })
+    }
+}
+
+impl<T: Pod> From<Vec<T>> for Column<T> {
+    fn from(items: Vec<T>) -> Self {
+        items.as_slice().into()
+    }
+}
+
+impl<T: Pod> Deref for Column<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        bytemuck::cast_slice(&bytemuck::cast_slice::<u64, u8>(&self.raw.words)[..self.raw.byte_count])
+    }
+}
+
+#[doc(hidden)]
+impl<T> Column<T> {
+    pub fn from_raw(raw: RawColumn) -> Self {
+        Self { raw, item: PhantomData }
+    }
+
+    pub fn into_raw(self) -> RawColumn {
+        self.raw
+    }
+}
+
+/// The result of any analysis, as the host holds it. A [`Schema`] converts with `into()`.
+#[repr(C)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, StableAbi)]
+pub struct Facts {
+    #[doc(hidden)]
+    pub schema: u64,
+    #[doc(hidden)]
+    pub columns: RVec<RawColumn>,
+}
+
+/// The shape of an analysis's result. Declare one with [`schema!`](crate::schema).
+pub trait Schema: Into<Facts> {
+    /// The name of the analysis that computes it.
+    const NAME: &'static str;
+    /// A hash of its version and columns. The host refuses a reader whose hash is not the writer's.
+    const HASH: u64;
+
+    #[doc(hidden)]
+    fn from_facts(facts: Facts) -> Self;
+}
+
+/// FNV-1a, without white space, which `stringify!` may place differently in another compiler.
+#[doc(hidden)]
+pub const fn schema_hash(text: &str, numbers: &[usize]) -> u64 {
+    const PRIME: u64 = 0x100_0000_01b3;
+    let (mut hash, mut index) = (0xcbf2_9ce4_8422_2325_u64, 0);
+    while index < text.len() {
+        let byte = text.as_bytes()[index];
+        if !byte.is_ascii_whitespace() {
+            hash = (hash ^ byte as u64).wrapping_mul(PRIME);
+        }
+        index += 1;
+    }
+    index = 0;
+    while index < numbers.len() {
+        hash = (hash ^ numbers[index] as u64).wrapping_mul(PRIME);
+        index += 1;
+    }
+    hash
+}
+
+/// Declares the result of an analysis: its name, its version, and a [`Column`] for each field.
+///
+/// ```
+/// swayopt_plugin::schema! {
+///     /// The number of instructions in each block.
+///     pub struct BlockSizes("block-sizes", 1) {
+///         pub sizes: u32,
+///     }
+/// }
+///
+/// let result = BlockSizes { sizes: vec![3, 1].into() };
+/// assert_eq!(result.sizes[0], 3);
+/// ```
+#[macro_export]
+macro_rules! schema {
+    (
+        $(#[$doc:meta])*
+        $visibility:vis struct $name:ident($analysis:literal, $version:literal) {
+            $($(#[$field_doc:meta])* $field_visibility:vis $field:ident: $item:ty,)*
+        }
+    ) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug)]
+        $visibility struct $name {
+            $($(#[$field_doc])* $field_visibility $field: $crate::Column<$item>,)*
+        }
+
+        impl From<$name> for $crate::Facts {
+            fn from(result: $name) -> Self {
+                let columns = vec![$(result.$field.into_raw()),*].into();
+                Self { schema: <$name as $crate::Schema>::HASH, columns }
+            }
+        }
+
+        impl $crate::Schema for $name {
+            const NAME: &'static str = $analysis;
+            const HASH: u64 = $crate::schema_hash(stringify!($($field: $item),*), &[$version, $(size_of::<$item>()),*]);
+
+            fn from_facts(facts: $crate::Facts) -> Self {
+                let mut columns = facts.columns.into_iter();
+                Self {
+                    $($field: $crate::Column::from_raw(columns.next().expect("the schema's hash fixes its columns")),)*
+                }
+            }
+        }
+    };
+}

@@ -1,0 +1,238 @@
+//! Block order and dominance.
+
+use crate::ir::{Block, Body, Handle};
+
+const UNREACHED: u32 = u32::MAX;
+
+crate::schema! {
+    /// The reachable blocks in depth-first postorder.
+    pub struct Postorder("postorder", 1) {
+        blocks: Block,
+    }
+}
+
+impl Postorder {
+    /// Computes it, for a pass that has just changed the edges.
+    pub fn of(body: &Body) -> Self {
+        Self { blocks: DepthFirst::of(body).postorder.into() }
+    }
+
+    /// The blocks, successors first.
+    pub fn blocks(&self) -> &[Block] {
+        &self.blocks
+    }
+
+    /// The blocks, each before its successors except along a back edge.
+    pub fn reversed(&self) -> impl ExactSizeIterator<Item = Block> + '_ {
+        self.blocks.iter().rev().copied()
+    }
+}
+
+struct DepthFirst {
+    preorder: Vec<Block>,
+    postorder: Vec<Block>,
+    /// Each block's place in `preorder`.
+    number: Vec<u32>,
+    /// The number of each numbered block's parent in the search.
+    parent: Vec<u32>,
+}
+
+impl DepthFirst {
+    fn of(body: &Body) -> Self {
+        let mut search = Self {
+            preorder: vec![body.entry()],
+            postorder: Vec::new(),
+            number: vec![UNREACHED; body.block_bound()],
+            parent: vec![0],
+        };
+        search.number[body.entry().index()] = 0;
+        let mut stack = vec![(body.entry(), body.outgoing(body.entry()))];
+        while let Some((block, edges)) = stack.last_mut() {
+            let Some(edge) = edges.next() else {
+                search.postorder.push(*block);
+                stack.pop();
+                continue;
+            };
+            let next = body.target(edge);
+            if search.number[next.index()] == UNREACHED {
+                search.parent.push(search.number[block.index()]);
+                search.number[next.index()] = search.preorder.len() as u32;
+                search.preorder.push(next);
+                stack.push((next, body.outgoing(next)));
+            }
+        }
+        search
+    }
+
+    /// The number of each numbered block's immediate dominator, by the Semi-NCA algorithm.
+    fn immediate_dominators(&self, body: &Body) -> Vec<u32> {
+        let count = self.preorder.len() as u32;
+        let mut semi: Vec<u32> = (0..count).collect();
+        // The least semidominator on the compressed path from each block up to `ancestor`.
+        let mut least = semi.clone();
+        let mut ancestor = self.parent.clone();
+        let mut path = Vec::new();
+        for current in (1..count).rev() {
+            for predecessor in body.predecessors(self.preorder[current as usize]) {
+                let start = self.number[predecessor.index()];
+                if start == UNREACHED {
+                    continue;
+                }
+                let mut top = start;
+                while top > current && ancestor[top as usize] > current {
+                    path.push(top);
+                    top = ancestor[top as usize];
+                }
+                while let Some(below) = path.pop() {
+                    least[below as usize] = least[below as usize].min(least[top as usize]);
+                    ancestor[below as usize] = ancestor[top as usize];
+                    top = below;
+                }
+                semi[current as usize] = semi[current as usize].min(least[start as usize]);
+            }
+            least[current as usize] = semi[current as usize];
+        }
+        let mut dominator = self.parent.clone();
+        for current in 1..count as usize {
+            while dominator[current] > semi[current] {
+                dominator[current] = dominator[dominator[current] as usize];
+            }
+        }
+        dominator
+    }
+}
+
+crate::schema! {
+    /// The dominator tree of the reachable blocks. A block that is newer counts as unreachable.
+    pub struct Dominators("dominators", 1) {
+        parents: Block,
+        /// Where each block's subtree starts and ends in `preorder`.
+        spans: [u32; 2],
+        preorder: Block,
+    }
+}
+
+impl Dominators {
+    /// Computes it, for a pass that has just changed the edges.
+    pub fn of(body: &Body) -> Self {
+        let search = DepthFirst::of(body);
+        let numbers = search.immediate_dominators(body);
+        let mut parents = vec![Block::NONE; body.block_bound()];
+        for (block, &number) in search.preorder.iter().zip(&numbers).skip(1) {
+            parents[block.index()] = search.preorder[number as usize];
+        }
+        let mut sizes = vec![1; body.block_bound()];
+        for block in &search.postorder {
+            if let Some(parent) = parents[block.index()].get() {
+                sizes[parent.index()] += sizes[block.index()];
+            }
+        }
+        // While children are placed, a span's end is the next free place in its subtree.
+        let mut spans = vec![[UNREACHED, 0]; body.block_bound()];
+        let mut preorder = search.preorder;
+        for &block in search.postorder.iter().rev() {
+            let start = parents[block.index()].get().map_or(0, |parent| {
+                spans[parent.index()][1] += sizes[block.index()];
+                spans[parent.index()][1] - sizes[block.index()]
+            });
+            spans[block.index()] = [start, start + 1];
+            preorder[start as usize] = block;
+        }
+        Self { parents: parents.into(), spans: spans.into(), preorder: preorder.into() }
+    }
+
+    #[inline]
+    fn span(&self, block: Block) -> [u32; 2] {
+        self.spans.get(block.index()).copied().unwrap_or([UNREACHED, 0])
+    }
+
+    /// Whether some path leads from the entry to `block`.
+    #[inline]
+    pub fn is_reachable(&self, block: Block) -> bool {
+        self.span(block)[0] != UNREACHED
+    }
+
+    /// The immediate dominator of `block`.
+    #[inline]
+    pub fn parent(&self, block: Block) -> Option<Block> {
+        self.parents.get(block.index())?.get()
+    }
+
+    /// Whether `b` is reachable, and every path to it passes `a`. A block dominates itself.
+    #[inline]
+    pub fn dominates(&self, a: Block, b: Block) -> bool {
+        let [start, end] = self.span(a);
+        (start..end).contains(&self.span(b)[0])
+    }
+
+    /// The reachable blocks, each straight before those that it dominates. Siblings stand in
+    /// reverse postorder, so in a reducible graph only back edges lead to an earlier block.
+    pub fn preorder(&self) -> &[Block] {
+        &self.preorder
+    }
+
+    /// The place of a reachable `block` in [`Self::preorder`].
+    #[inline]
+    pub fn rank(&self, block: Block) -> u32 {
+        self.span(block)[0]
+    }
+
+    /// The reachable `block` and all that it dominates, in preorder.
+    pub fn subtree(&self, block: Block) -> &[Block] {
+        let [start, end] = self.span(block);
+        &self.preorder[start as usize..end as usize]
+    }
+
+    /// The blocks that the reachable `block` immediately dominates.
+    pub fn children(&self, block: Block) -> impl Iterator<Item = Block> + '_ {
+        let mut rest = &self.subtree(block)[1..];
+        std::iter::from_fn(move || {
+            let child = *rest.first()?;
+            rest = &rest[self.subtree(child).len()..];
+            Some(child)
+        })
+    }
+
+    /// The nearest block that dominates both of two reachable blocks.
+    pub fn common(&self, mut a: Block, b: Block) -> Block {
+        while let Some(parent) = self.parent(a).filter(|_| !self.dominates(a, b)) {
+            a = parent;
+        }
+        a
+    }
+}
+
+crate::schema! {
+    /// For each block, the joins where its dominance ends.
+    pub struct DominanceFrontiers("dominance-frontiers", 1) {
+        /// Pairs of a block and a member of its frontier, sorted.
+        pairs: [Block; 2],
+    }
+}
+
+impl DominanceFrontiers {
+    /// Computes them from the tree.
+    pub fn of(body: &Body, dominators: &Dominators) -> Self {
+        let mut pairs = Vec::new();
+        let mut last_join = vec![Block::NONE; body.block_bound()];
+        for &join in dominators.preorder() {
+            let stop = dominators.parent(join);
+            for predecessor in body.predecessors(join).filter(|&block| dominators.is_reachable(block)) {
+                let mut runner = Some(predecessor);
+                while let Some(block) = runner.filter(|block| runner != stop && last_join[block.index()] != join) {
+                    last_join[block.index()] = join;
+                    pairs.push([block, join]);
+                    runner = dominators.parent(block);
+                }
+            }
+        }
+        pairs.sort_unstable();
+        Self { pairs: pairs.into() }
+    }
+
+    /// The frontier of `block`.
+    pub fn frontier(&self, block: Block) -> impl Iterator<Item = Block> + '_ {
+        let start = self.pairs.partition_point(|pair| pair[0] < block);
+        self.pairs[start..].iter().take_while(move |pair| pair[0] == block).map(|pair| pair[1])
+    }
+}
