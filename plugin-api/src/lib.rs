@@ -11,8 +11,10 @@ pub mod abi;
 mod analysis;
 mod builder;
 mod context;
+mod export;
 mod function;
 mod ir;
+mod manifest;
 mod module;
 mod pass;
 mod schemas;
@@ -24,8 +26,12 @@ pub use analysis::schema_hash;
 pub use analysis::{Column, Facts, Schema};
 pub use builder::Builder;
 pub use context::Remark;
+#[doc(hidden)]
+pub use export::run_caught;
 pub use function::Function;
 pub use ir::*;
+#[doc(hidden)]
+pub use manifest::Manifest;
 pub use module::{FunctionRef, Module};
 pub use pass::{OptionDefault, Pass, PassOption};
 pub use schemas::*;

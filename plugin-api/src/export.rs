@@ -1,0 +1,85 @@
+//! How a `cdylib` offers its passes to the host.
+
+use std::{
+    cell::Cell,
+    panic::{self, AssertUnwindSafe},
+    sync::Once,
+};
+
+use abi_stable::std_types::{RResult, RString};
+
+use crate::{
+    FunctionId, Pass,
+    abi::{HostObject, Outcome},
+};
+
+/// Makes this `cdylib` a plugin that offers these passes. Use it once, at the crate's root.
+///
+/// After `; needs` come semver ranges of other plugins, by package name. `swayopt` is the host.
+///
+/// ```
+/// use swayopt_plugin::{Function, Pass};
+///
+/// const PASS: Pass = Pass::function("idle", "Do nothing", |_: &mut Function| ());
+///
+/// swayopt_plugin::export_passes![PASS; needs "swayopt" = ">=0.1", "swayopt-analyses" = "0.1"];
+/// ```
+#[macro_export]
+macro_rules! export_passes {
+    ($($pass:expr),* $(,)? $(; needs $($needed:literal = $range:literal),+ $(,)?)?) => {
+        const _: () = {
+            #[cfg(panic = "abort")]
+            compile_error!("a plugin needs `panic = \"unwind\"`, so that a failing pass does not end the host");
+
+            const DESCRIPTION: $crate::Manifest = $crate::Manifest {
+                name: env!("CARGO_PKG_NAME"),
+                version: env!("CARGO_PKG_VERSION"),
+                needs: &[$($(($needed, $range)),+)?],
+                passes: &[$($pass),*],
+            };
+
+            #[unsafe(no_mangle)]
+            #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__TEXT,.swayopt"))]
+            #[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".swayopt"))]
+            static SWAYOPT_MANIFEST: [u8; DESCRIPTION.byte_count()] = DESCRIPTION.bytes();
+
+            #[unsafe(no_mangle)]
+            static SWAYOPT_ROOT: $crate::abi::Root = $crate::abi::Root::new(swayopt_run_pass);
+
+            extern "C" fn swayopt_run_pass(
+                index: u32,
+                host: &mut $crate::abi::HostObject<'_>,
+                function: $crate::FunctionId,
+            ) -> $crate::abi::Outcome {
+                $crate::run_caught(DESCRIPTION.passes, index, host, function)
+            }
+        };
+    };
+}
+
+thread_local! {
+    static PANIC_MESSAGE: Cell<String> = const { Cell::new(String::new()) };
+}
+
+/// Runs one pass. A panic must not cross the boundary, so its message does instead.
+#[doc(hidden)]
+pub fn run_caught(passes: &[Pass], index: u32, host: &mut HostObject<'_>, function: FunctionId) -> Outcome {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(keep_panic_messages);
+    match panic::catch_unwind(AssertUnwindSafe(|| passes[index as usize].run(host, function))) {
+        Ok(facts) => RResult::ROk(facts),
+        Err(_) => RResult::RErr(RString::from(PANIC_MESSAGE.take())),
+    }
+}
+
+/// A plugin has its own copy of the standard library, so this hook sees only the plugin's panics.
+fn keep_panic_messages() {
+    let print = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        let place = panic.location().map(|place| format!(" ({place})")).unwrap_or_default();
+        PANIC_MESSAGE.set(format!("{}{place}", panic.payload_as_str().unwrap_or("no message")));
+        if std::env::var_os("RUST_BACKTRACE").is_some_and(|setting| setting != "0") {
+            print(panic);
+        }
+    }));
+}
