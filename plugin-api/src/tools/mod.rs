@@ -1,8 +1,10 @@
 //! Logic that many passes need.
 
 mod address;
+mod call_graph;
 mod side_table;
 mod worklist;
 
+pub use call_graph::{CallGraph, CallSite};
 pub use side_table::SideTable;
 pub use worklist::Worklist;
