@@ -1,1 +1,4 @@
 //! An optimiser for Sway IR.
+
+pub mod ir;
+pub mod session;

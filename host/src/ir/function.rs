@@ -1,0 +1,509 @@
+//! Edits to one function, which keep its use lists and incoming edges in step.
+//!
+//! They trust their handles: a plugin's edits are checked in `session` first.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use swayopt_plugin::*;
+
+use super::interner::Renumbering;
+
+pub(super) type Operands = SmallVec<[Value; 8]>;
+
+/// A function's [`Body`], which it dereferences to, and the means to edit it.
+#[derive(Clone, Debug, Default)]
+pub struct FunctionState {
+    pub(super) body: Body,
+    constants: FxHashMap<(Type, Opcode, u64), Value>,
+    /// Each edge's place among its target's incoming edges, so that it leaves in constant time.
+    edge_places: Vec<[u32; 2]>,
+    /// All `NONE` between calls of `copy_blocks`, so that a small copy costs little in a large function.
+    pub(super) copied_values: Vec<Value>,
+    pub(super) copied_blocks: Vec<Block>,
+    pub(super) edits: u64,
+    pub(super) control_flow_edits: u64,
+    logs_changes: bool,
+}
+
+impl std::ops::Deref for FunctionState {
+    type Target = Body;
+
+    #[inline]
+    fn deref(&self) -> &Body {
+        &self.body
+    }
+}
+
+/// Watching edits.
+impl FunctionState {
+    /// A number that grows with every edit.
+    pub fn edits(&self) -> u64 {
+        self.edits
+    }
+
+    /// A number that grows when a block or an edge comes, goes or moves.
+    pub fn control_flow_edits(&self) -> u64 {
+        self.control_flow_edits
+    }
+
+    /// Starts [`Body::changes`] afresh, for a new pass.
+    pub fn restart_change_log(&mut self) {
+        self.logs_changes = true;
+        self.body.change_log.clear();
+    }
+
+    #[inline]
+    fn log(&mut self, value: Value) {
+        if self.logs_changes {
+            self.body.change_log.push(value);
+        }
+    }
+
+    fn note_control_flow_edit(&mut self) {
+        self.edits += 1;
+        self.control_flow_edits += 1;
+    }
+
+    /// Swaps in `other` as one more edit, which leaves no handle valid.
+    pub fn replace_with(&mut self, other: Self) {
+        *self = Self { edits: self.edits, control_flow_edits: self.control_flow_edits, ..other };
+        self.note_control_flow_edit();
+    }
+
+    /// Erases everything.
+    pub fn clear(&mut self) {
+        self.replace_with(Self::default());
+    }
+
+    pub(super) fn renumber(&mut self, map: &Renumbering) {
+        for node in self.body.nodes.iter_mut() {
+            node.ty = map.types.get(node.ty);
+            let index = node.imm as u32;
+            node.imm = match node.opcode {
+                Opcode::DATA => map.constants.get(Constant(index)).into(),
+                Opcode::ALLOC => map.types.get(Type(index)).into(),
+                Opcode::ASM => map.asms.get(Asm(index)).into(),
+                Opcode::CONTRACT_CALL => map.names.get(Name(index)).into(),
+                _ => node.imm,
+            };
+        }
+        self.body.block_pool.iter_mut().for_each(|block| block.name = map.names.get(block.name));
+        for local in self.body.local_pool.iter_mut() {
+            local.name = map.names.get(local.name);
+            local.ty = map.types.get(local.ty);
+            local.initial = map.constants.get(local.initial);
+        }
+        let key = |node: &Node| (node.ty, node.opcode, node.imm);
+        self.constants = self.constants.values().map(|&value| (key(self.body.node(value)), value)).collect();
+    }
+}
+
+/// Values and their operands.
+impl FunctionState {
+    /// Makes room for about this many more instructions.
+    pub fn reserve(&mut self, instructions: usize) {
+        self.body.nodes.reserve(instructions);
+        self.body.placements.reserve(instructions);
+        self.body.operand_pool.reserve(instructions);
+        self.body.use_pool.reserve(instructions);
+    }
+
+    #[inline]
+    pub(super) fn add_node(&mut self, opcode: Opcode, ty: Type, imm: u64, metadata: Metadata) -> Value {
+        let value = Value::at(self.body.nodes.len());
+        self.body.nodes.push(Node { opcode, marked_mut: false, ty, imm, first_operand: 0, operand_count: 0 });
+        self.body.placements.push(Placement { metadata, ..Placement::default() });
+        value
+    }
+
+    #[inline]
+    pub(super) fn node_mut(&mut self, value: Value) -> &mut Node {
+        &mut self.body.nodes.as_mut_slice()[value.index()]
+    }
+
+    #[inline]
+    fn placement_mut(&mut self, value: Value) -> &mut Placement {
+        &mut self.body.placements.as_mut_slice()[value.index()]
+    }
+
+    #[inline]
+    fn use_mut(&mut self, at: Use) -> &mut UseData {
+        &mut self.body.use_pool.as_mut_slice()[at.index()]
+    }
+
+    #[inline]
+    fn block_mut(&mut self, block: Block) -> &mut BlockData {
+        &mut self.body.block_pool.as_mut_slice()[block.index()]
+    }
+
+    #[inline]
+    pub(super) fn intern_node(&mut self, opcode: Opcode, ty: Type, imm: u64) -> Value {
+        let next = Value::at(self.body.nodes.len());
+        let value = *self.constants.entry((ty, opcode, imm)).or_insert(next);
+        if value == next { self.add_node(opcode, ty, imm, Metadata::NONE) } else { value }
+    }
+
+    /// The constant `word` of a type that is one word.
+    #[inline]
+    pub fn word(&mut self, ty: Type, word: u64) -> Value {
+        self.intern_node(Opcode::CONST, ty, word)
+    }
+
+    /// `constant` as a value.
+    pub fn constant(&mut self, tables: &Tables, constant: Constant) -> Value {
+        match tables.constant_data(constant) {
+            &ConstantData { ty, kind: ConstantKind::WORD, word, .. } => self.word(ty, word),
+            data => self.intern_node(Opcode::DATA, data.ty, constant.into()),
+        }
+    }
+
+    /// A stand-in for a value that is not defined yet. It counts as erased, and
+    /// [`Self::replace_uses`] swaps in the real one.
+    pub fn placeholder(&mut self) -> Value {
+        self.add_node(Opcode::ERASED, Type::UNIT, 0, Metadata::NONE)
+    }
+
+    #[inline]
+    fn link_use(&mut self, at: Use, user: Value, value: Value) {
+        let next = std::mem::replace(&mut self.placement_mut(value).first_use, at);
+        self.body.operand_pool.as_mut_slice()[at.index()] = value;
+        *self.use_mut(at) = UseData { user, previous: Use::NONE, next, metadata: Metadata::NONE };
+        if let Some(next) = next.get() {
+            self.use_mut(next).previous = at;
+        }
+    }
+
+    #[inline]
+    fn unlink_use(&mut self, at: Use) {
+        let value = self.used(at);
+        let UseData { previous, next, .. } = std::mem::take(self.use_mut(at));
+        match previous.get() {
+            Some(previous) => self.use_mut(previous).next = next,
+            None => self.placement_mut(value).first_use = next,
+        }
+        if let Some(next) = next.get() {
+            self.use_mut(next).previous = previous;
+        }
+        self.log(value);
+    }
+
+    #[inline]
+    pub(super) fn set_operands(&mut self, instruction: Value, operands: &[Value]) {
+        let Node { mut first_operand, operand_count, .. } = *self.node(instruction);
+        (first_operand..first_operand + operand_count).for_each(|at| self.unlink_use(Use(at)));
+        if operands.len() > operand_count as usize {
+            first_operand = self.body.operand_pool.len() as u32;
+            for _ in operands {
+                self.body.operand_pool.push(Value::NONE);
+                self.body.use_pool.push(UseData::default());
+            }
+        }
+        let node = self.node_mut(instruction);
+        (node.first_operand, node.operand_count) = (first_operand, operands.len() as u32);
+        for (at, &value) in (first_operand..).zip(operands) {
+            self.link_use(Use(at), instruction, value);
+        }
+        self.log(instruction);
+        self.edits += 1;
+    }
+
+    /// Puts `value` in one operand position.
+    #[inline]
+    pub fn set_use(&mut self, at: Use, value: Value) {
+        if self.used(at) != value {
+            let user = self.user(at);
+            self.unlink_use(at);
+            self.link_use(at, user, value);
+            self.log(user);
+            self.edits += 1;
+        }
+    }
+
+    /// Makes every use of `old` a use of `new`.
+    pub fn replace_uses(&mut self, old: Value, new: Value) {
+        while let Some(at) = self.placement_mut(old).first_use.get().filter(|_| old != new) {
+            self.set_use(at, new);
+        }
+    }
+
+    /// The span of the constant at `at`.
+    #[inline]
+    pub fn use_metadata(&self, at: Use) -> Metadata {
+        self.body.use_pool.as_slice()[at.index()].metadata
+    }
+
+    /// Sets the span of the constant at `at`.
+    #[inline]
+    pub fn set_use_metadata(&mut self, at: Use, metadata: Metadata) {
+        self.use_mut(at).metadata = metadata;
+    }
+
+    /// Sets the metadata of an instruction or an argument.
+    pub fn set_metadata(&mut self, value: Value, metadata: Metadata) {
+        self.placement_mut(value).metadata = metadata;
+    }
+
+    /// Sets whether a block argument is written with `mut`.
+    pub fn set_marked_mut(&mut self, arg: Value, marked: bool) {
+        self.node_mut(arg).marked_mut = marked;
+    }
+
+    /// Retypes an instruction or an argument.
+    pub fn set_type(&mut self, value: Value, ty: Type) {
+        if std::mem::replace(&mut self.node_mut(value).ty, ty) != ty {
+            self.log(value);
+            self.edits += 1;
+        }
+    }
+}
+
+/// Instructions.
+impl FunctionState {
+    #[inline]
+    pub(super) fn place(&mut self, instruction: Value, at: Position) {
+        let previous = match at.before.get() {
+            Some(next) => std::mem::replace(&mut self.placement_mut(next).previous, instruction),
+            None => std::mem::replace(&mut self.block_mut(at.block).last, instruction),
+        };
+        match previous.get() {
+            Some(previous) => self.placement_mut(previous).next = instruction,
+            None => self.block_mut(at.block).first = instruction,
+        }
+        let placement = self.placement_mut(instruction);
+        (placement.block, placement.previous, placement.next) = (at.block, previous, at.before);
+        self.body.live_instructions += 1;
+    }
+
+    #[inline]
+    fn unplace(&mut self, instruction: Value) {
+        let Placement { block, previous, next, .. } = *self.placement_mut(instruction);
+        match previous.get() {
+            Some(previous) => self.placement_mut(previous).next = next,
+            None => self.block_mut(block).first = next,
+        }
+        match next.get() {
+            Some(next) => self.placement_mut(next).previous = previous,
+            None => self.block_mut(block).last = previous,
+        }
+        self.body.live_instructions -= 1;
+    }
+
+    #[inline]
+    pub(super) fn link_edges(&mut self, branch: Value) {
+        for slot in 0..self.opcode(branch).edge_count() {
+            let edge = Edge { branch, slot };
+            let target = self.target(edge);
+            if self.edge_places.len() <= branch.index() {
+                self.edge_places.resize(self.body.nodes.len(), [0; 2]);
+            }
+            self.edge_places[branch.index()][slot as usize] = self.incoming(target).len() as u32;
+            self.block_mut(target).incoming.push(edge);
+            self.note_control_flow_edit();
+        }
+    }
+
+    #[inline]
+    fn unlink_edges(&mut self, branch: Value) {
+        for slot in 0..self.opcode(branch).edge_count() {
+            let place = self.edge_places[branch.index()][slot as usize];
+            let incoming = &mut self.block_mut(self.target(Edge { branch, slot })).incoming;
+            incoming.swap_remove(place as usize);
+            if let Some(&moved) = incoming.get(place as usize) {
+                self.edge_places[moved.branch.index()][moved.slot as usize] = place;
+            }
+            self.note_control_flow_edit();
+        }
+    }
+
+    /// Makes an instruction. A branch must pass as many values as its targets will have arguments.
+    #[inline]
+    pub fn insert(
+        &mut self,
+        at: Position,
+        opcode: Opcode,
+        ty: Type,
+        imm: u64,
+        operands: &[Value],
+        metadata: Metadata,
+    ) -> Value {
+        let instruction = self.add_node(opcode, ty, imm, metadata);
+        self.place(instruction, at);
+        self.set_operands(instruction, operands);
+        self.link_edges(instruction);
+        instruction
+    }
+
+    /// Changes `instruction` in place, keeping its uses and its metadata.
+    pub fn rewrite(&mut self, instruction: Value, opcode: Opcode, ty: Type, imm: u64, operands: &[Value]) {
+        let old = *self.node(instruction);
+        if (old.opcode, old.imm) != (opcode, imm) {
+            self.unlink_edges(instruction);
+            *self.node_mut(instruction) = Node { opcode, imm, ..old };
+            self.link_edges(instruction);
+        } else if old.ty == ty && self.operands(instruction) == operands {
+            return;
+        }
+        self.node_mut(instruction).ty = ty;
+        self.set_operands(instruction, operands);
+    }
+
+    /// Moves `instruction`.
+    pub fn move_to(&mut self, instruction: Value, at: Position) {
+        let stays = at.block == self.block_of(instruction) && at.before.get() == self.next(instruction);
+        if stays || at.before == instruction {
+            return;
+        }
+        self.unplace(instruction);
+        self.place(instruction, at);
+        self.edits += 1;
+        if self.opcode(instruction).is_terminator() {
+            self.note_control_flow_edit();
+        }
+    }
+
+    /// Erases `instruction`. Any use of it is left for the verifier to find.
+    pub fn erase(&mut self, instruction: Value) {
+        self.unlink_edges(instruction);
+        self.set_operands(instruction, &[]);
+        self.unplace(instruction);
+        self.node_mut(instruction).opcode = Opcode::ERASED;
+    }
+}
+
+/// Blocks, their arguments, and locals.
+impl FunctionState {
+    /// Makes a block that is not yet in the written order, for a reader that meets a branch to it first.
+    pub fn declare_block(&mut self, name: Name) -> Block {
+        self.body.block_pool.push(BlockData { name, ..BlockData::default() });
+        Block::at(self.body.block_pool.len() - 1)
+    }
+
+    /// Writes a declared `block` after `after`, or last for `NONE`.
+    pub fn place_block(&mut self, block: Block, after: Block) {
+        let previous = after.get().unwrap_or(self.body.last_block);
+        let next = match previous.get() {
+            Some(previous) => std::mem::replace(&mut self.block_mut(previous).next, block),
+            None => std::mem::replace(&mut self.body.first_block, block),
+        };
+        match next.get() {
+            Some(next) => self.block_mut(next).previous = block,
+            None => self.body.last_block = block,
+        }
+        let data = self.block_mut(block);
+        (data.previous, data.next) = (previous, next);
+        self.note_control_flow_edit();
+    }
+
+    /// Adds an empty block after `after`, or last for `NONE`.
+    pub fn add_block(&mut self, name: Name, after: Block) -> Block {
+        let block = self.declare_block(name);
+        self.place_block(block, after);
+        block
+    }
+
+    /// Erases `block` and all that it holds. Branches to it must go too, before or straight after.
+    pub fn erase_block(&mut self, block: Block) {
+        while let Some(last) = self.terminator(block).get() {
+            self.erase(last);
+        }
+        for arg in std::mem::take(&mut self.block_mut(block).args) {
+            self.node_mut(arg).opcode = Opcode::ERASED;
+        }
+        let data = self.block_mut(block);
+        data.erased = true;
+        let (previous, next) = (data.previous, data.next);
+        match previous.get() {
+            Some(previous) => self.block_mut(previous).next = next,
+            None => self.body.first_block = next,
+        }
+        match next.get() {
+            Some(next) => self.block_mut(next).previous = previous,
+            None => self.body.last_block = previous,
+        }
+        self.note_control_flow_edit();
+    }
+
+    /// Appends an argument to `block`, leaving its incoming edges as they are.
+    pub fn push_arg(&mut self, block: Block, ty: Type) -> Value {
+        let arg = self.add_node(Opcode::ARG, ty, self.args(block).len() as u64, Metadata::NONE);
+        self.placement_mut(arg).block = block;
+        self.block_mut(block).args.push(arg);
+        self.log(arg);
+        self.edits += 1;
+        arg
+    }
+
+    /// Passes `convert(old arguments)` along each edge into `block`, whose own arguments change next.
+    fn convert_incoming(&mut self, block: Block, convert: impl Fn(&[Value], &mut Operands)) {
+        for index in 0..self.incoming(block).len() {
+            let Edge { branch, slot } = self.incoming(block)[index];
+            if slot == 1 && self.target(Edge { branch, slot: 0 }) == block {
+                continue;
+            }
+            let condition = self.edge_operands(Edge { branch, slot: 0 }).start;
+            let mut operands = Operands::from_slice(&self.operands(branch)[..condition]);
+            for edge in (0..self.opcode(branch).edge_count()).map(|slot| Edge { branch, slot }) {
+                if self.target(edge) == block {
+                    convert(self.edge_args(edge), &mut operands);
+                } else {
+                    operands.extend_from_slice(self.edge_args(edge));
+                }
+            }
+            self.set_operands(branch, &operands);
+        }
+    }
+
+    /// Appends an argument to `block` for each of `fillers`, which its incoming edges pass.
+    pub fn add_args(&mut self, block: Block, fillers: &[Value]) {
+        if fillers.is_empty() {
+            return;
+        }
+        self.convert_incoming(block, |old, out| out.extend(old.iter().chain(fillers).copied()));
+        for &filler in fillers {
+            self.push_arg(block, self.ty(filler));
+        }
+    }
+
+    /// Erases each argument of `block` whose entry in `keep` is false, and what edges pass for it.
+    pub fn retain_args(&mut self, block: Block, keep: &[bool]) {
+        if keep.iter().all(|&kept| kept) {
+            return;
+        }
+        self.convert_incoming(block, |old, out| {
+            out.extend(old.iter().zip(keep).filter(|pair| *pair.1).map(|pair| *pair.0))
+        });
+        for (arg, &kept) in std::mem::take(&mut self.block_mut(block).args).into_iter().zip(keep) {
+            if kept {
+                self.node_mut(arg).imm = self.args(block).len() as u64;
+                self.block_mut(block).args.push(arg);
+            } else {
+                self.node_mut(arg).opcode = Opcode::ERASED;
+            }
+        }
+        self.edits += 1;
+    }
+
+    /// Sends `edge` to `target`, passing `args`.
+    pub fn set_edge(&mut self, edge: Edge, target: Block, args: &[Value]) {
+        let (range, old) = (self.edge_operands(edge), self.operands(edge.branch));
+        let operands: Operands =
+            [&old[..range.start], args, &old[range.end..]].into_iter().flatten().copied().collect();
+        let shift = 32 * edge.slot;
+        let imm = self.imm(edge.branch) & !(u64::from(u32::MAX) << shift) | u64::from(target) << shift;
+        self.rewrite(edge.branch, self.opcode(edge.branch), Type::UNIT, imm, &operands);
+    }
+
+    /// Adds a local.
+    pub fn add_local(&mut self, data: LocalData) -> Local {
+        self.body.local_pool.push(data);
+        self.edits += 1;
+        Local::at(self.body.local_pool.len() - 1)
+    }
+
+    /// Redefines `local`. A type of `NONE` erases it.
+    pub fn set_local(&mut self, local: Local, data: LocalData) {
+        if std::mem::replace(&mut self.body.local_pool.as_mut_slice()[local.index()], data) != data {
+            self.edits += 1;
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! The IR that the host owns. Its records, and the methods that read them, are in `swayopt_plugin`.
+
+mod asm_effects;
+mod copy;
+pub mod effects;
+pub mod eval;
+mod function;
+mod interner;
+mod metadata;
+mod module;
+
+pub use asm_effects::is_known_mnemonic;
+pub use function::FunctionState;
+pub use interner::{Interner, LimitError, MAX_OBJECT_SIZE, MAX_TYPE_DEPTH};
+pub use metadata::{MetadataTable, Metadatum};
+pub use module::Module;

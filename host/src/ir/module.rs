@@ -1,0 +1,66 @@
+//! A whole program.
+
+use swayopt_plugin::*;
+
+use super::{FunctionState, Interner, MetadataTable};
+
+/// A Sway IR module.
+#[derive(Clone, Debug)]
+pub struct Module {
+    /// Its types, constants, names and declarations.
+    pub tables: Interner,
+    /// The body of each [`FunctionId`]. That of an erased function has no blocks.
+    pub functions: Vec<FunctionState>,
+    /// Its source spans and attributes.
+    pub metadata: MetadataTable,
+}
+
+impl Module {
+    /// An empty module.
+    pub fn new(kind: ModuleKind, target: Target) -> Self {
+        Self { tables: Interner::new(kind, target), functions: Vec::new(), metadata: MetadataTable::default() }
+    }
+
+    /// The body of `function`.
+    #[inline]
+    pub fn body(&self, function: FunctionId) -> &Body {
+        &self.functions[function.index()]
+    }
+
+    /// The name of `function`.
+    pub fn name_of(&self, function: FunctionId) -> &str {
+        self.tables.text(self.tables.signature(function).name)
+    }
+
+    /// Adds a function, last in module order.
+    pub fn add_function(&mut self, signature: Signature, body: FunctionState) -> FunctionId {
+        let id = FunctionId::at(self.functions.len());
+        let symbols = self.tables.symbols_mut();
+        symbols.signatures.push(signature);
+        symbols.order.push(id);
+        self.functions.push(body);
+        id
+    }
+
+    /// Sets the order of the functions, and erases those that `order` leaves out.
+    pub fn set_functions(&mut self, order: &[FunctionId]) {
+        let mut kept = SideTable::<FunctionId, bool>::new(self.functions.len());
+        order.iter().for_each(|&id| kept[id] = true);
+        for &id in self.tables.functions().iter().filter(|&&id| !kept[id]) {
+            self.functions[id.index()].clear();
+        }
+        self.tables.symbols_mut().order = order.into();
+    }
+
+    /// Adds a global, a configurable or a storage key.
+    pub fn add_global(&mut self, data: GlobalData) -> Global {
+        let globals = &mut self.tables.symbols_mut().globals;
+        globals.push(data);
+        Global::at(globals.len() - 1)
+    }
+
+    /// The number of instructions in all functions.
+    pub fn instruction_count(&self) -> usize {
+        self.functions.iter().map(|function| function.instruction_count()).sum()
+    }
+}
