@@ -1,0 +1,100 @@
+//! Small questions and edits that the passes of this plugin share.
+
+use swayopt_plugin::*;
+
+/// The instructions of the reachable blocks, each after its operands.
+pub fn reachable_instructions(f: &Function) -> Vec<Value> {
+    let mut instructions = Vec::with_capacity(f.instruction_count());
+    Postorder::of(f).reversed().for_each(|block| instructions.extend(f.instructions(block)));
+    instructions
+}
+
+/// The operands of a binary operation on words, without their casts.
+pub fn word_operands(f: &Function, value: Value) -> Option<[Value; 2]> {
+    let &[a, b] = f.operands(value) else { return None };
+    (f.opcode(value).is_binary() && f.tables().is_word(f.ty(a))).then(|| [f.strip_casts(a), f.strip_casts(b)])
+}
+
+/// As [`word_operands`], for one `opcode`.
+pub fn operands_of(f: &Function, value: Value, opcode: Opcode) -> Option<[Value; 2]> {
+    if f.opcode(value) == opcode { word_operands(f, value) } else { None }
+}
+
+/// The operands of an `opcode` whose second operand is constant.
+pub fn with_constant(f: &Function, value: Value, opcode: Opcode) -> Option<(Value, u64)> {
+    let [a, b] = operands_of(f, value, opcode)?;
+    Some((a, f.as_word(b)?))
+}
+
+/// Whether `value` has a pointer type.
+pub fn is_pointer(f: &Function, value: Value) -> bool {
+    f.tables().is_pointer(f.ty(value))
+}
+
+/// Whether the next instruction reads the `$of` or `$err` of this one, so that it must stay as it is.
+pub fn feeds_status(f: &Function, instruction: Value) -> bool {
+    f.effects(instruction).contains(Effects::FEEDS_STATUS)
+}
+
+/// Whether `value` has one use, directly or through a chain of casts.
+pub fn is_used_once(f: &Function, value: Value) -> bool {
+    sole_user(f, value).is_some()
+}
+
+/// The instruction other than a cast that holds the only use of `value`.
+pub fn sole_user(f: &Function, value: Value) -> Option<Value> {
+    let users = std::iter::successors(Some(value), |&value| f.only_use(value).map(|at| f.user(at)));
+    users.skip(1).take(8).find(|&user| f.retyped(user).is_none())
+}
+
+/// The binary `opcode` on two words of any types.
+pub fn arithmetic(b: &mut Builder, opcode: Opcode, left: Value, right: Value) -> Value {
+    let ty = b.ty(left);
+    let keeps_type = ty == Type::U8 || (opcode.is_comparison() && (ty == Type::BOOL || b.tables().is_pointer(ty)));
+    let fits = b.ty(right) == ty || b.as_word(right).is_some_and(|word| word <= 1 && !b.tables().is_pointer(ty));
+    let ty = if keeps_type && fits { ty } else { Type::U64 };
+    let (left, right) = (b.coerce(left, ty), b.coerce(right, ty));
+    b.binary(opcode, left, right)
+}
+
+/// The binary `opcode` on a word of any type and a constant.
+pub fn arithmetic_with(b: &mut Builder, opcode: Opcode, left: Value, word: u64) -> Value {
+    let right = b.u64(word);
+    arithmetic(b, opcode, left, right)
+}
+
+/// Replaces `instruction` by the word `new`, which may have another type.
+pub fn replace_word(f: &mut Function, instruction: Value, new: Value) {
+    if f.is_used(instruction) {
+        let ty = f.ty(instruction);
+        let new = f.before(instruction).coerce(new, ty);
+        f.replace_uses(instruction, new);
+    }
+    f.erase(instruction);
+}
+
+/// Erases `value` if nothing needs it, and then whatever only it needed.
+pub fn erase_if_dead(f: &mut Function, value: Value) {
+    let mut pending = vec![value];
+    while let Some(value) = pending.pop() {
+        if f.opcode(value).is_instruction() && !f.is_used(value) && f.effects(value).is_removable() {
+            pending.extend_from_slice(f.operands(value));
+            f.erase(value);
+        }
+    }
+}
+
+/// Erases the blocks that no path reaches.
+pub fn erase_unreachable(f: &mut Function) {
+    let mut reached = SideTable::<Block, bool>::new(f.block_bound());
+    Postorder::of(f).blocks().iter().for_each(|&block| reached[block] = true);
+    let unreachable: Vec<_> = f.blocks().filter(|&block| !reached[block]).collect();
+    if !unreachable.is_empty() {
+        f.erase_blocks(&unreachable);
+    }
+}
+
+/// The edge that the `cbr` `branch` takes when its condition is `truth`.
+pub fn edge_for(branch: Value, truth: bool) -> Edge {
+    Edge { branch, slot: (!truth).into() }
+}

@@ -1,0 +1,89 @@
+//! `fold-flags`: uses what `$flag` is known to hold.
+//!
+//! Reads of it become constants, which settles the range checks of narrow integers. A write goes
+//! when it changes nothing, or when the next write in its block comes before any reader. Arithmetic
+//! whose check is known to be off is folded on constants and erased when unused.
+//!
+//! It leaves every write whose value might have other bits than the two flags, since that traps.
+
+use swayopt_plugin::*;
+
+use crate::edits::{erase_if_dead, feeds_status, replace_word, word_operands};
+
+pub const PASS: Pass = Pass::function("fold-flags", "Fold reads and needless writes of $flag", run)
+    .category("scalar")
+    .requires(&[Flags::NAME])
+    .followed_by(&["instcombine"]);
+
+fn run(f: &mut Function) {
+    loop {
+        let edits = f.changes().len();
+        let states = f.analysis::<Flags>().states(f);
+        let instructions: Vec<_> = f.all_instructions().collect();
+        let mut has_writes = false;
+        for &instruction in &instructions {
+            has_writes |= !f.is_erased(instruction) && fold(f, instruction, states.at(instruction));
+        }
+        if !has_writes {
+            return;
+        }
+        f.blocks().collect::<Vec<_>>().into_iter().for_each(|block| erase_overwritten(f, block));
+        if f.changes().len() == edits {
+            return;
+        }
+    }
+}
+
+/// Folds `instruction`, and tells whether it is a write that stays.
+fn fold(f: &mut Function, instruction: Value, flag: FlagSet) -> bool {
+    if let Some(value) = f.as_flag_write(instruction) {
+        let changes_nothing = flag.only().is_some() && flag.only() == f.bounds(value).only();
+        return !(changes_nothing && erase_write(f, instruction));
+    }
+    let opcode = f.opcode(instruction);
+    let is_unchecked = FlagSet::bit_for(opcode).is_some_and(|bit| flag.bit(bit) == Some(true));
+    let word = match word_operands(f, instruction) {
+        _ if f.is_flag_read(instruction) => flag.only(),
+        Some([a, b]) if is_unchecked => match (f.as_word(a), f.as_word(b)) {
+            _ if !f.is_used(instruction) => Some(0),
+            (Some(a), Some(b)) => Some(unchecked(f, opcode, a, b)),
+            _ => None,
+        },
+        _ => None,
+    };
+    if let Some(word) = word.filter(|_| !feeds_status(f, instruction)) {
+        let word = f.u64(word);
+        replace_word(f, instruction, word);
+    }
+    false
+}
+
+fn unchecked(f: &Function, opcode: Opcode, a: u64, b: u64) -> u64 {
+    match opcode {
+        Opcode::ADD => a.wrapping_add(b),
+        Opcode::SUB => a.wrapping_sub(b),
+        Opcode::MUL => a.wrapping_mul(b),
+        _ => f.evaluate(opcode, a, b).unwrap_or(0),
+    }
+}
+
+fn erase_write(f: &mut Function, write: Value) -> bool {
+    let value = f.as_flag_write(write).filter(|&value| f.bounds(value).high <= 3);
+    let Some(value) = value.filter(|_| !f.is_used(write) && !feeds_status(f, write)) else { return false };
+    f.erase(write);
+    erase_if_dead(f, value);
+    true
+}
+
+fn erase_overwritten(f: &mut Function, block: Block) {
+    let mut unread = None;
+    for instruction in f.instructions(block).collect::<Vec<_>>() {
+        if f.as_flag_write(instruction).is_some() {
+            if let Some(earlier) = unread.replace(instruction) {
+                erase_write(f, earlier);
+            }
+        } else if f.effects(instruction).intersects(Effects::READS_FLAG | Effects::CONTROL) {
+            unread = None;
+        }
+    }
+}
