@@ -1,0 +1,287 @@
+//! Replaces calls by copies of their callees, where a forecast of the simplified result says it pays.
+//!
+//! One wave takes three kinds of call:
+//!
+//! - those that are larger than their callee would be in their place;
+//! - those whose growth is made up for by the gas that they save, or by the callee's going away;
+//! - the only call of a function.
+//!
+//! The last two wait while anything below the callee is changing, so that under `repeat` the callee is
+//! simplified, and merged with its twins, before it is judged. Copies are made callers first, so that a
+//! chain of functions is copied once. A function whose last call goes is erased.
+//!
+//! It never inlines a function that is recursive, is marked `inline(never)`, or moves the stack. It does
+//! not simplify what it has copied.
+
+mod forecast;
+mod guess;
+mod profile;
+mod splice;
+
+use rustc_hash::FxHashMap;
+use swayopt_plugin::*;
+
+use self::{
+    forecast::{Forecast, Forecaster, Plan, Prospect, SHRINK_LIMIT},
+    profile::Profile,
+};
+use crate::calls::{Hint, erase_functions};
+
+pub const PASS: Pass = Pass::module("inline", "Inline the calls that cost more than they save", run)
+    .category("ipo")
+    .options(&[
+        PassOption::new(
+            "goal",
+            "What to save; `shrink` takes only sole calls and callees no larger than a call",
+            OptionDefault::Choice(&["balance", "size", "gas", "shrink"]),
+        ),
+        PassOption::new(
+            "threshold",
+            "Instructions of growth to accept for each 20 gas saved; four times that for `gas`, none for `size`",
+            OptionDefault::Number(6),
+        ),
+        PassOption::new("waves", "Stop after one wave, to alternate with other passes", OptionDefault::Flag(false)),
+    ])
+    .after(&["fn-dedup-release"])
+    .followed_by(&["simplify-cfg"]);
+
+/// The waves of one run without the option `waves`.
+const WAVE_LIMIT: usize = 16;
+/// The largest body that is copied more than once.
+const COPY_LIMIT: i32 = 200;
+/// The back end's time grows faster than a function does, and long jumps take more instructions.
+const CALLER_LIMIT: usize = 6000;
+/// Locals further into a frame cost more to reach. Slots are shared later, so this is generous.
+const FRAME_LIMIT: u64 = 16 << 10;
+/// Of 37 registers, a few are left for addresses and constants.
+const PRESSURE_LIMIT: u32 = 32;
+
+struct Policy {
+    /// Instructions of growth for each 20 gas.
+    rate: i64,
+    only_certain: bool,
+    obeys_always: bool,
+}
+
+fn run(module: &mut Module<'_>) {
+    let goal: String = module.option("goal");
+    let threshold = module.option::<u64>("threshold").min(1 << 20) as i64;
+    let rate = match goal.as_str() {
+        "balance" => threshold,
+        "gas" => 4 * threshold,
+        _ => 0,
+    };
+    let policy = Policy { rate, only_certain: goal == "shrink", obeys_always: matches!(&*goal, "balance" | "gas") };
+    for _ in 0..if module.option("waves") { 1 } else { WAVE_LIMIT } {
+        let mut wave = Wave::survey(module);
+        wave.choose(module, &policy);
+        if !wave.apply(module) {
+            break;
+        }
+    }
+}
+
+/// What a caller has grown to.
+#[derive(Clone, Copy)]
+struct Load {
+    instructions: usize,
+    frame_bytes: u64,
+}
+
+struct Wave {
+    graph: CallGraph,
+    profiles: SideTable<FunctionId, Option<Profile>>,
+    /// The calls to inline in each function, other than sole calls.
+    chosen: SideTable<FunctionId, FxHashMap<Value, Plan>>,
+    /// The functions that should be simplified again before their only call is inlined.
+    waits: SideTable<FunctionId, bool>,
+}
+
+impl Wave {
+    fn survey(module: &Module<'_>) -> Self {
+        let (graph, bound) = (CallGraph::of(module), module.tables().function_bound());
+        let mut profiles = SideTable::new(bound);
+        for &function in graph.callees_first() {
+            profiles[function] = Some(Profile::of(module, &graph, function));
+        }
+        Self { graph, profiles, chosen: SideTable::new(bound), waits: SideTable::new(bound) }
+    }
+
+    fn profile(&self, function: FunctionId) -> &Profile {
+        self.profiles[function].as_ref().expect("every function has a profile")
+    }
+
+    fn load(&self, module: &Module<'_>, function: FunctionId) -> Load {
+        let instructions = module.function(function).instruction_count();
+        Load { instructions, frame_bytes: self.profile(function).frame_bytes }
+    }
+
+    /// Whether `caller`, which holds `load`, can take `callee` where `live` values are in registers.
+    fn has_room(&self, module: &Module<'_>, caller: FunctionId, load: Load, live: u32, callee: FunctionId) -> bool {
+        let added = self.load(module, callee);
+        !self.profile(caller).is_fragile
+            && load.instructions + added.instructions <= CALLER_LIMIT
+            && (added.frame_bytes == 0 || load.frame_bytes.saturating_add(added.frame_bytes) <= FRAME_LIMIT)
+            && (live <= 1 || live + self.profile(callee).pressure <= PRESSURE_LIMIT)
+    }
+
+    fn site_has_room(&self, module: &Module<'_>, site: &CallSite) -> bool {
+        let live = self.profile(site.caller).live_across[site.call].into();
+        self.has_room(module, site.caller, self.load(module, site.caller), live, site.callee)
+    }
+
+    fn forecasts(&self, module: &Module<'_>, policy: &Policy) -> SideTable<FunctionId, Forecast> {
+        let bound = module.tables().function_bound();
+        let mut size_limits = SideTable::filled(bound, SHRINK_LIMIT);
+        for &function in self.graph.callees_first() {
+            if self.graph.calls_to(function).len() > 1 && !policy.only_certain {
+                size_limits[function] = COPY_LIMIT;
+            }
+        }
+        let mut forecaster = Forecaster::new(module, &self.profiles, &size_limits, !policy.only_certain);
+        let mut forecasts = SideTable::new(bound);
+        self.graph.callees_first().iter().for_each(|&function| forecasts[function] = forecaster.forecast(function));
+        forecasts
+    }
+
+    fn choose(&mut self, module: &Module<'_>, policy: &Policy) {
+        let bound = module.tables().function_bound();
+        let forecasts = self.forecasts(module, policy);
+        let mut growing = FxHashMap::<(FunctionId, Value), &Prospect>::default();
+        let mut is_copied = SideTable::<FunctionId, bool>::new(bound);
+        for &caller in self.graph.callees_first() {
+            let f = module.function(caller);
+            for prospect in &forecasts[caller].prospects {
+                let callee = f.as_call(prospect.call).expect("a prospect is a call");
+                let site = CallSite { caller, call: prospect.call, callee };
+                let is_asked = policy.obeys_always && self.profile(callee).hint == Hint::Always;
+                let adds_frame = self.profile(callee).frame_bytes > FRAME_LIMIT / 4;
+                if (prospect.growth <= 0 && !adds_frame) || (is_asked && self.site_has_room(module, &site)) {
+                    self.chosen[caller].insert(prospect.call, prospect.plan.clone());
+                    is_copied[callee] |= self.graph.calls_to(callee).len() > 1;
+                } else {
+                    growing.insert((caller, prospect.call), prospect);
+                }
+            }
+            let callee_waits = self.graph.calls_in(caller).iter().any(|site| self.waits[site.callee]);
+            self.waits[caller] = callee_waits || !self.chosen[caller].is_empty();
+        }
+        if policy.only_certain {
+            return;
+        }
+
+        let mut is_changing = SideTable::<FunctionId, bool>::new(bound);
+        for &function in self.graph.callees_first() {
+            let will_absorb = |site: &CallSite| self.is_sole(site.callee) && self.site_has_room(module, site);
+            is_changing[function] = !self.chosen[function].is_empty()
+                || self.graph.calls_in(function).iter().any(|site| is_changing[site.callee] || will_absorb(site));
+            let sites = self.graph.calls_to(function);
+            if is_changing[function] || sites.len() < 2 {
+                continue;
+            }
+            // Each remaining call with what it adds beyond the growth that its gas is worth.
+            let remaining = sites.iter().filter(|site| !self.chosen[site.caller].contains_key(&site.call));
+            let excesses: Vec<Option<(&CallSite, &Prospect, i64)>> = remaining
+                .map(|site| {
+                    let prospect = *growing.get(&(site.caller, site.call))?;
+                    let worth = self.worth(module, site, forecasts[function].size - prospect.size, policy);
+                    self.site_has_room(module, site).then_some((site, prospect, i64::from(prospect.growth) - worth))
+                })
+                .collect();
+            let total: Option<i64> = excesses.iter().map(|excess| excess.map(|(.., excess)| excess.max(0))).sum();
+            let freed = forecasts[function].size + self.profile(function).linkage.size();
+            let takes_all = total.is_some_and(|total| total <= freed.into())
+                && !self.graph.is_root(function)
+                && !sites.iter().any(|site| is_copied[site.caller]);
+            for (site, prospect, _) in excesses.into_iter().flatten().filter(|&(.., excess)| takes_all || excess <= 0) {
+                self.chosen[site.caller].insert(site.call, prospect.plan.clone());
+            }
+        }
+    }
+
+    /// The growth that is worth the gas of a call whose inlining folds `folded` instructions.
+    fn worth(&self, module: &Module<'_>, site: &CallSite, folded: i32, policy: &Policy) -> i64 {
+        let block = module.function(site.caller).block_of(site.call);
+        let weight = i64::from(self.profile(site.caller).heat[block].weight());
+        // Only about half of what folds is on the path that a run takes.
+        let gas = self.profile(site.callee).linkage.gas() + folded.clamp(0, 60) / 2;
+        policy.rate * weight * i64::from(gas) / 20
+    }
+
+    fn can_absorb(&self, function: FunctionId) -> bool {
+        self.profile(function).is_inlinable && !self.graph.is_root(function)
+    }
+
+    fn is_sole(&self, function: FunctionId) -> bool {
+        self.graph.calls_to(function).len() == 1 && self.can_absorb(function)
+    }
+
+    /// Makes the copies. Returns whether there were any.
+    fn apply(&self, module: &mut Module<'_>) -> bool {
+        let bound = module.tables().function_bound();
+        let mut calls_left = SideTable::<FunctionId, usize>::new(bound);
+        self.graph.callers_first().for_each(|function| calls_left[function] = self.graph.calls_to(function).len());
+        let mut is_gone = SideTable::<FunctionId, bool>::new(bound);
+        let mut has_changed = false;
+        for caller in self.graph.callers_first() {
+            if is_gone[caller] {
+                continue;
+            }
+            let mut load = self.load(module, caller);
+            let pending = |site: &CallSite| Pending {
+                call: site.call,
+                plan: self.chosen[caller].get(&site.call),
+                live: self.profile(caller).live_across[site.call].into(),
+            };
+            let mut waiting: Vec<Pending<'_>> = self.graph.calls_in(caller).iter().map(pending).collect();
+            while let Some(Pending { call, plan, live }) = waiting.pop() {
+                let callee = module.function(caller).as_call(call).expect("only calls wait");
+                let is_last = calls_left[callee] == 1 && self.can_absorb(callee);
+                let is_taken = match plan {
+                    Some(_) => true,
+                    None => is_last && !self.waits[callee] && self.has_room(module, caller, load, live, callee),
+                };
+                if !is_taken {
+                    continue;
+                }
+                let (profile, added) = (self.profile(callee), self.load(module, callee));
+                let mut f = module.edit(caller);
+                f.remark(Remark::APPLIED, call, Inlined(f.tables(), callee));
+                let copies = splice::splice(&mut f, call, &profile.blocks);
+                has_changed = true;
+                load.instructions += added.instructions;
+                load.frame_bytes = load.frame_bytes.saturating_add(added.frame_bytes);
+                calls_left[callee] -= 1;
+                if is_last {
+                    is_gone[callee] = true;
+                    self.graph.calls_in(callee).iter().for_each(|site| calls_left[site.callee] -= 1);
+                }
+                for [original, call] in copies {
+                    calls_left[f.as_call(call).expect("the copy of a call is a call")] += 1;
+                    let planned = plan.and_then(|plan| plan.0.iter().find(|(inner, _)| *inner == original));
+                    let inherited = self.chosen[callee].get(&original).filter(|_| is_last);
+                    let plan = planned.map(|(_, plan)| plan).or(inherited);
+                    waiting.push(Pending { call, plan, live: live + u32::from(profile.live_across[original]) });
+                }
+            }
+        }
+        erase_functions(module, |function| is_gone[function]);
+        has_changed
+    }
+}
+
+/// A call that has yet to be looked at.
+struct Pending<'w> {
+    call: Value,
+    plan: Option<&'w Plan>,
+    /// The values that are live across it.
+    live: u32,
+}
+
+struct Inlined<'t>(&'t Tables, FunctionId);
+
+impl std::fmt::Display for Inlined<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "inlined `{}`", self.0.text(self.0.signature(self.1).name))
+    }
+}

@@ -1,0 +1,109 @@
+//! What the inliner knows about a function, whoever calls it.
+
+use swayopt_plugin::*;
+
+use crate::{
+    calls::{Hint, is_fragile},
+    heat::{Heat, heat},
+    price::{self, Linkage},
+};
+
+/// A local larger than this is not expected to be split into registers.
+const SPLITTABLE_BYTES: u64 = 160;
+/// A callee with more instructions than this is not expected to be inlined at all its calls.
+const SMALL_CALLEE: usize = 150;
+
+#[derive(Clone)]
+pub struct Profile {
+    /// The reachable blocks, in reverse postorder.
+    pub blocks: Vec<Block>,
+    /// Each block's place in `blocks`.
+    pub rank: SideTable<Block, u32>,
+    pub heat: SideTable<Block, Heat>,
+    /// The locals that will stay in memory whatever is inlined.
+    pub pinned: Vec<bool>,
+    pub hint: Hint,
+    /// Whether a copy of its body can stand in for a call.
+    pub is_inlinable: bool,
+    /// Whether it moves the stack itself, so that it must not spill.
+    pub is_fragile: bool,
+    pub linkage: Linkage,
+    pub frame_bytes: u64,
+    /// The most values that are live at once, roughly.
+    pub pressure: u32,
+    /// The values that are live across each call, roughly.
+    pub live_across: SideTable<Value, u8>,
+}
+
+impl Profile {
+    pub fn of(module: &Module<'_>, graph: &CallGraph, function: FunctionId) -> Self {
+        let f = module.function(function);
+        let blocks: Vec<Block> = Postorder::of(&f).reversed().collect();
+        let mut rank = SideTable::filled(f.block_bound(), u32::MAX);
+        blocks.iter().zip(0..).for_each(|(&block, place)| rank[block] = place);
+        let (is_fragile, frame_bytes) = (is_fragile(&f), price::frame_bytes(&f));
+        let hint = Hint::of(&f);
+        let (pressure, live_across) = pressure(&f, &blocks);
+        Self {
+            heat: heat(&f, &blocks),
+            pinned: pinned_locals(module, graph, &f),
+            hint,
+            is_inlinable: hint != Hint::Never
+                && !is_fragile
+                && !f.signature().is_entry()
+                && !graph.is_recursive(function),
+            is_fragile,
+            linkage: Linkage::of(&f),
+            frame_bytes,
+            pressure,
+            live_across,
+            blocks,
+            rank,
+        }
+    }
+}
+
+fn pinned_locals(module: &Module<'_>, graph: &CallGraph, f: &Function<'_>) -> Vec<bool> {
+    let mut pinned = vec![false; f.local_bound()];
+    f.locals().for_each(|local| pinned[local.index()] = f.size_of(f.local(local).ty) > SPLITTABLE_BYTES);
+    for user in f.all_instructions().filter(|&user| f.address_step(user).is_none()) {
+        for (index, &operand) in f.operands(user).iter().enumerate() {
+            let Some(local) = f.as_local(f.split_address(operand).0) else { continue };
+            pinned[local.index()] |= match f.opcode(user) {
+                Opcode::LOAD | Opcode::MEM_COPY_VAL | Opcode::MEM_COPY_BYTES | Opcode::MEM_CLEAR_VAL => false,
+                Opcode::STORE => index != 0,
+                _ if let Some(callee) = f.as_call(user) => {
+                    graph.calls_to(callee).len() > 1 && module.function(callee).instruction_count() > SMALL_CALLEE
+                }
+                _ => true,
+            };
+        }
+    }
+    pinned
+}
+
+/// Liveness in one sweep against the flow, which misses only values that live round a loop unused.
+fn pressure(f: &Function<'_>, blocks: &[Block]) -> (u32, SideTable<Value, u8>) {
+    let mut is_live = SideTable::<Value, bool>::new(f.value_bound());
+    let mut live_across = SideTable::new(f.value_bound());
+    let (mut live, mut most) = (0_u32, 0);
+    for &block in blocks.iter().rev() {
+        for instruction in f.instructions_reversed(block).filter(|&value| f.address_step(value).is_none()) {
+            live -= u32::from(is_live[instruction]);
+            if f.opcode(instruction) == Opcode::CALL {
+                live_across[instruction] = u8::try_from(live).unwrap_or(u8::MAX);
+            }
+            for &operand in f.operands(instruction) {
+                let base = f.split_address(operand).0;
+                let opcode = f.opcode(base);
+                let is_rebuilt = opcode.is_constant() || matches!(opcode, Opcode::GET_LOCAL | Opcode::GET_GLOBAL);
+                if !is_rebuilt && !std::mem::replace(&mut is_live[base], true) {
+                    live += 1;
+                }
+            }
+            most = most.max(live);
+        }
+        live -= f.args(block).iter().filter(|&&arg| is_live[arg]).count() as u32;
+    }
+    (most, live_across)
+}

@@ -1,0 +1,29 @@
+//! Passes that work across functions.
+
+#![forbid(unsafe_code)]
+
+mod calls;
+mod constant_arguments;
+mod dead_arguments;
+mod dedup;
+mod fingerprint;
+mod heat;
+mod inline;
+mod merge_similar;
+mod merge_tails;
+mod no_return;
+mod outline;
+mod price;
+mod sequence;
+
+swayopt_plugin::export_passes![
+    inline::PASS,
+    dedup::RELEASE,
+    dedup::DEBUG,
+    constant_arguments::PASS,
+    dead_arguments::PASS,
+    no_return::PASS,
+    merge_similar::PASS,
+    merge_tails::PASS,
+    outline::PASS,
+];
