@@ -2,3 +2,5 @@
 
 pub mod ir;
 pub mod session;
+pub mod text;
+pub mod verify;

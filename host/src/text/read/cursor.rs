@@ -1,0 +1,272 @@
+//! Tokens. Each method consumes the white space and comments after its token too.
+
+use crate::text::syntax::{DIRECTIVE, is_name_char};
+
+/// A message about the token at a byte offset. It is boxed to keep results in registers.
+pub(in crate::text) type Fault = Box<(usize, String)>;
+pub(in crate::text) type Parsed<T> = Result<T, Fault>;
+
+#[cold]
+pub(super) fn fault<T>(at: usize, message: String) -> Parsed<T> {
+    Err(Box::new((at, message)))
+}
+
+const IS_NAME_BYTE: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0_u8);
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+        byte += 1;
+    }
+    table
+};
+
+#[derive(Clone, Copy)]
+pub(super) struct Cursor<'a> {
+    text: &'a str,
+    /// The start of the next token.
+    pub at: usize,
+    /// The end of the last token.
+    end: usize,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(text: &'a str, start: usize) -> Self {
+        let mut cursor = Self { text, at: start, end: start };
+        cursor.advance(0);
+        cursor
+    }
+
+    /// The first byte of the next token, or 0 at the end.
+    #[inline]
+    pub fn peek(&self) -> u8 {
+        self.byte(self.at)
+    }
+
+    #[inline]
+    fn byte(&self, at: usize) -> u8 {
+        self.text.as_bytes().get(at).copied().unwrap_or(0)
+    }
+
+    #[inline]
+    pub fn rest(&self) -> &'a [u8] {
+        &self.text.as_bytes()[self.at..]
+    }
+
+    pub fn rest_text(&self) -> &'a str {
+        &self.text[self.at..]
+    }
+
+    /// Consumes a token of `length` bytes.
+    #[inline]
+    pub fn advance(&mut self, length: usize) {
+        self.end = self.at + length;
+        self.at = self.end + usize::from(self.byte(self.end) == b' ');
+        if matches!(self.peek(), 0..=b' ' | b'/') {
+            self.skip_blanks();
+        }
+    }
+
+    fn skip_blanks(&mut self) {
+        loop {
+            match *self.rest() {
+                [b'\n', b' ', b' ', b' ', b' ', b' ', b' ', b' ', b' ', ..] => self.at += 9,
+                [b' ' | b'\t' | b'\n' | b'\r', ..] => self.at += 1,
+                [b'/', b'/', ..] => self.at += memchr::memchr2(b'\n', b'\r', self.rest()).unwrap_or(self.rest().len()),
+                _ => return,
+            }
+        }
+    }
+
+    /// Whether the next token is on the line of the last one.
+    #[inline]
+    pub fn on_same_line(&self) -> bool {
+        self.at < self.text.len() && !self.text.as_bytes()[self.end..self.at].iter().any(|&c| c == b'\n' || c == b'\r')
+    }
+
+    /// The offset and the words of each directive between the last token and the next.
+    pub fn directives(&self) -> impl Iterator<Item = (usize, std::str::SplitWhitespace<'a>)> + use<'a> {
+        let mut offset = self.end;
+        self.text[self.end..self.at].split_inclusive(['\n', '\r']).filter_map(move |line| {
+            offset += line.len();
+            let words = line.trim_start().strip_prefix(DIRECTIVE)?.trim_start();
+            Some((offset - words.len(), words.split_whitespace()))
+        })
+    }
+
+    #[cold]
+    pub fn expected<T>(&self, what: &str) -> Parsed<T> {
+        let length = self.word_length().max(self.rest_text().ceil_char_boundary(1));
+        let token = &self.rest_text()[..self.rest_text().floor_char_boundary(length.min(70))];
+        match token {
+            "" => fault(self.at, format!("expected {what}, found the end of the input")),
+            "\"" | "'" | "\\" => fault(self.at, format!("expected {what}, found `{token}`")),
+            _ => fault(self.at, format!("expected {what}, found `{}`", token.escape_debug())),
+        }
+    }
+
+    #[inline]
+    pub fn eat(&mut self, punctuation: u8) -> bool {
+        let found = self.peek() == punctuation;
+        if found {
+            self.advance(1);
+        }
+        found
+    }
+
+    #[inline]
+    pub fn expect(&mut self, punctuation: u8) -> Parsed<()> {
+        if self.eat(punctuation) { Ok(()) } else { self.expected_punctuation(punctuation) }
+    }
+
+    #[cold]
+    fn expected_punctuation(&self, punctuation: u8) -> Parsed<()> {
+        self.expected(&format!("`{}`", char::from(punctuation)))
+    }
+
+    /// Whether another item follows in a list that `close` ends. It consumes the separator or `close`.
+    #[inline]
+    pub fn continues(&mut self, is_first: bool, separator: u8, close: u8) -> Parsed<bool> {
+        if self.eat(close) {
+            Ok(false)
+        } else if is_first || self.eat(separator) {
+            Ok(true)
+        } else {
+            self.expected(&format!("`{}` or `{}`", char::from(separator), char::from(close)))
+        }
+    }
+
+    #[inline]
+    pub fn eat_exactly(&mut self, token: &str) -> bool {
+        let found = self.rest().starts_with(token.as_bytes());
+        if found {
+            self.advance(token.len());
+        }
+        found
+    }
+
+    #[inline]
+    pub fn arrow(&mut self) -> Parsed<()> {
+        if self.eat_exactly("->") { Ok(()) } else { self.expected("`->`") }
+    }
+
+    /// The length of the run of letters, digits and underscores that comes next.
+    #[inline]
+    fn word_length(&self) -> usize {
+        let rest = self.rest();
+        let ascii = rest.iter().position(|&byte| !IS_NAME_BYTE[usize::from(byte)]).unwrap_or(rest.len());
+        if self.byte(self.at + ascii).is_ascii() { ascii } else { self.unicode_word_length() }
+    }
+
+    #[cold]
+    fn unicode_word_length(&self) -> usize {
+        self.rest_text().find(|c| !is_name_char(c)).unwrap_or(self.rest().len())
+    }
+
+    #[inline]
+    pub fn eat_word(&mut self, word: &str) -> bool {
+        let found = self.rest().starts_with(word.as_bytes()) && self.word_length() == word.len();
+        if found {
+            self.advance(word.len());
+        }
+        found
+    }
+
+    #[inline]
+    pub fn expect_word(&mut self, word: &str) -> Parsed<()> {
+        if self.eat_word(word) { Ok(()) } else { self.expected(&format!("`{word}`")) }
+    }
+
+    /// Consumes `word` if a name follows it, since otherwise it is the name.
+    pub fn eat_modifier(&mut self, word: &str) -> bool {
+        let mut ahead = *self;
+        let found = ahead.eat_word(word) && ahead.word_length() > 0;
+        if found {
+            *self = ahead;
+        }
+        found
+    }
+
+    #[inline]
+    pub fn try_name(&mut self) -> Option<&'a str> {
+        let length = self.word_length();
+        if length == 0 || self.peek().is_ascii_digit() {
+            return None;
+        }
+        let name = &self.text[self.at..self.at + length];
+        self.advance(length);
+        Some(name)
+    }
+
+    #[inline]
+    pub fn name(&mut self, what: &str) -> Parsed<&'a str> {
+        self.try_name().map_or_else(|| self.expected(what), Ok)
+    }
+
+    /// A name that `lookup` knows.
+    #[inline]
+    pub fn one_of<T>(&mut self, what: &str, lookup: impl FnOnce(&'a str) -> Option<T>) -> Parsed<T> {
+        let before = *self;
+        self.try_name().and_then(lookup).map_or_else(|| before.expected(what), Ok)
+    }
+
+    /// Names joined by `::` or `.`. The name of a package may hold hyphens.
+    pub fn path(&mut self) -> Parsed<&'a str> {
+        let mut ahead = *self;
+        loop {
+            let length = ahead.word_length();
+            if length == 0 {
+                return ahead.expected("a name");
+            }
+            ahead.at += length;
+            match ahead.rest() {
+                [b':', b':', ..] => ahead.at += 2,
+                [b'.' | b'-', ..] => ahead.at += 1,
+                _ => break,
+            }
+        }
+        let path = &self.text[self.at..ahead.at];
+        self.advance(path.len());
+        Ok(path)
+    }
+
+    #[inline]
+    pub fn number(&mut self) -> Parsed<u64> {
+        let (mut number, mut length) = (0_u64, 0);
+        while let digit @ b'0'..=b'9' = self.byte(self.at + length) {
+            match number.checked_mul(10).and_then(|tens| tens.checked_add(u64::from(digit - b'0'))) {
+                Some(more) => (number, length) = (more, length + 1),
+                None => return self.expected("a number below 2^64"),
+            }
+        }
+        if length == 0 || IS_NAME_BYTE[usize::from(self.byte(self.at + length))] {
+            return self.expected("a decimal number");
+        }
+        self.advance(length);
+        Ok(number)
+    }
+
+    /// A number that fits `T`.
+    #[inline]
+    pub fn small_number<T: TryFrom<u64>>(&mut self) -> Parsed<T> {
+        let before = *self;
+        T::try_from(self.number()?)
+            .or_else(|_| before.expected(&format!("a number of at most {} bits", 8 * size_of::<T>())))
+    }
+
+    pub fn truth(&mut self) -> Parsed<bool> {
+        self.one_of("`true` or `false`", |word| word.parse().ok())
+    }
+
+    /// Pairs of hex digits after `prefix`; `length` of them if it is given.
+    pub fn hex(&mut self, prefix: &str, length: Option<usize>) -> Parsed<Vec<u8>> {
+        let word = &self.rest_text()[..self.word_length()];
+        let bytes = word.strip_prefix(prefix).and_then(|digits| hex::decode(digits).ok());
+        let Some(bytes) = bytes.filter(|bytes| length.is_none_or(|length| length == bytes.len())) else {
+            let count = length.map_or("an even number of".to_owned(), |length| (2 * length).to_string());
+            let lead = if prefix.is_empty() { String::new() } else { format!("`{prefix}` and ") };
+            return self.expected(&format!("{lead}{count} hex digits"));
+        };
+        self.advance(word.len());
+        Ok(bytes)
+    }
+}

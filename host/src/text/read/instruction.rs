@@ -1,0 +1,320 @@
+//! Reads one instruction or constant of a block.
+
+use rustc_hash::FxHashMap;
+use swayopt_plugin::{AsmData, AsmOp, AsmSlot, ConstantKind, GlobalKind, Mnemonic, Name, Opcode, Register, Type};
+
+use super::{
+    Reader,
+    cursor::{Cursor, Parsed, fault},
+    draft::{Item, Reference, Symbol},
+    function::Jump,
+};
+use crate::text::syntax::{Event, List, opcode, predicate};
+
+impl<'a> Reader<'a> {
+    /// Adds the item that starts at `at`, and whose `keyword` was read from `before`.
+    pub(super) fn instruction(&mut self, at: usize, before: Cursor<'a>, keyword: &str) -> Parsed<()> {
+        let (opcode, global) = match opcode(keyword) {
+            Some(opcode) => (opcode, GlobalKind::CONSTANT),
+            None if keyword == "get_config" => (Opcode::GET_GLOBAL, GlobalKind::CONFIGURABLE),
+            None if keyword == "get_storage_key" => (Opcode::GET_GLOBAL, GlobalKind::STORAGE_KEY),
+            None => return before.expected("an instruction"),
+        };
+        let first = self.scope.operands.len();
+        let (ty, metadata) = (Type::UNIT, Reference::NONE);
+        let mut item = Item { opcode, marked_mut: false, ty, imm: 0, operands: 0..0, metadata, at: at as u32 };
+        match opcode {
+            Opcode::GET_LOCAL => {
+                item.ty = self.ty()?;
+                self.cursor.expect(b',')?;
+                let (at, name) = (self.cursor.at, self.cursor.name("the name of a local")?);
+                let Some(&(local, ty)) = self.scope.locals.get(name) else {
+                    return fault(at, format!("this function has no local `{name}`"));
+                };
+                item.imm = local.into();
+                if item.ty == ty {
+                    // The compiler's parser ignores the type, and some of its tests leave out `__ptr`.
+                    item.ty = self.pointer_to(at, ty)?;
+                }
+            }
+            Opcode::GET_GLOBAL => {
+                item.ty = self.ty()?;
+                self.cursor.expect(b',')?;
+                let (at, name) = (self.cursor.at, self.cursor.path()?);
+                self.symbol(name, global, at);
+            }
+            Opcode::CONST => {
+                let data = self.constant_data(0)?;
+                (item.ty, item.imm, item.metadata) = (data.ty, data.word, self.reference()?);
+                if data.kind != ConstantKind::WORD {
+                    (item.opcode, item.imm) = (Opcode::DATA, self.interner.intern_constant(&data).into());
+                }
+            }
+            Opcode::STORE => self.inputs_to_destination(1)?,
+            Opcode::CALL => {
+                let (at, name) = (self.cursor.at, self.cursor.name("the name of a function")?);
+                self.symbol(name, GlobalKind::ERASED, at);
+                self.arguments()?;
+                item.ty = Type::NONE;
+            }
+            Opcode::GET_ELEM_PTR => {
+                self.operand()?;
+                self.cursor.expect(b',')?;
+                item.ty = self.ty()?;
+                self.cursor.expect(b',')?;
+                self.operand()?;
+                while self.eat_comma_before_operand() {
+                    self.operand()?;
+                }
+            }
+            Opcode::BR => self.jump(0)?,
+            Opcode::CBR => {
+                self.operand()?;
+                for slot in 0..2 {
+                    self.cursor.expect(b',')?;
+                    self.jump(slot)?;
+                }
+            }
+            Opcode::RET => {
+                item.ty = self.ty()?;
+                self.operand()?;
+            }
+            Opcode::EQ => (item.opcode, item.ty) = (self.comparison()?, Type::BOOL),
+            Opcode::BITCAST | Opcode::CAST_PTR | Opcode::PTR_TO_INT | Opcode::INT_TO_PTR => {
+                self.operand()?;
+                self.cursor.expect_word("to")?;
+                item.ty = self.ty()?;
+            }
+            Opcode::INIT_AGGR => (item.ty, item.imm) = (Type::NONE, self.initialisers()?),
+            Opcode::ALLOC => {
+                (item.ty, item.imm) = (Type::PTR, self.ty()?.into());
+                self.cursor.expect_word("x")?;
+                self.operand()?;
+            }
+            Opcode::WIDE if self.cursor.eat_word("cmp") => {
+                (item.opcode, item.ty, item.imm) = (Opcode::WIDE_CMP, Type::BOOL, self.comparison()?.into());
+            }
+            Opcode::WIDE => item.imm = self.wide()?.into(),
+            Opcode::ASM => self.asm(&mut item)?,
+            Opcode::LOG => {
+                item.ty = self.ty()?;
+                self.operands(2, None)?;
+                if self.cursor.on_same_line() && self.cursor.eat_word("log_data") {
+                    item.imm = self.event()?.word();
+                }
+            }
+            Opcode::CONTRACT_CALL => {
+                item.ty = self.ty()?;
+                let mut ahead = self.cursor;
+                let method = ahead.try_name().filter(|_| ahead.peek() != b',');
+                item.imm = method.map_or(Name::NONE, |method| self.interner.intern_name(method)).into();
+                self.cursor = if method.is_some() { ahead } else { self.cursor };
+                self.operands(4, None)?;
+            }
+            Opcode::READ_REGISTER => {
+                (item.ty, item.imm) =
+                    (Type::U64, self.cursor.one_of("a reserved register", Register::reserved)?.0.into());
+            }
+            Opcode::RETD => {
+                self.operand()?;
+                self.operand()?;
+            }
+            _ => {
+                let Some(list) = List::of(opcode) else { return before.expected("an instruction") };
+                item.ty = list.result;
+                self.operands(list.operands, list.key)?;
+                if list.has_number {
+                    self.cursor.expect(b',')?;
+                    item.imm = self.cursor.number()?;
+                }
+            }
+        }
+        item.metadata = self.trailing_reference()?.get().unwrap_or(item.metadata);
+        item.operands = first as u32..self.scope.operands.len() as u32;
+        self.scope.items.push(item);
+        Ok(())
+    }
+
+    fn symbol(&mut self, name: &'a str, kind: GlobalKind, at: usize) {
+        self.scope.symbols.push(Symbol { item: self.scope.items.len() as u32, name, kind, at: at as u32 });
+    }
+
+    #[inline]
+    fn operand(&mut self) -> Parsed<()> {
+        let (at, name) = (self.cursor.at, self.cursor.name("the name of a value")?);
+        self.scope.push_operand(name, at);
+        Ok(())
+    }
+
+    #[inline]
+    fn operands(&mut self, count: usize, key: Option<usize>) -> Parsed<()> {
+        for index in 0..count {
+            if index > 0 {
+                self.cursor.expect(b',')?;
+            }
+            if key == Some(index) {
+                self.cursor.expect_word("key")?;
+            }
+            self.operand()?;
+        }
+        Ok(())
+    }
+
+    fn eat_comma_before_operand(&mut self) -> bool {
+        let mut ahead = self.cursor;
+        let found = ahead.eat(b',') && ahead.peek() != b'!';
+        if found {
+            self.cursor = ahead;
+        }
+        found
+    }
+
+    /// Reads `(a, b)`, and gives their number.
+    fn arguments(&mut self) -> Parsed<usize> {
+        self.cursor.expect(b'(')?;
+        let mut count = 0;
+        while self.cursor.continues(count == 0, b',', b')')? {
+            self.operand()?;
+            count += 1;
+        }
+        Ok(count)
+    }
+
+    fn jump(&mut self, slot: u32) -> Parsed<()> {
+        let (at, label) = (self.cursor.at, self.cursor.name("a label")?);
+        let args = self.arguments()?;
+        self.scope.jumps.push(Jump { item: self.scope.items.len(), slot, label, args, at });
+        Ok(())
+    }
+
+    fn comparison(&mut self) -> Parsed<Opcode> {
+        let opcode = self.cursor.one_of("`eq`, `lt` or `gt`", predicate)?;
+        self.operand()?;
+        self.operand().map(|()| opcode)
+    }
+
+    /// Reads `a, b to destination`, with up to `most` inputs. The destination is the first operand.
+    #[inline]
+    fn inputs_to_destination(&mut self, most: usize) -> Parsed<()> {
+        let mut inputs = [("", 0); 3];
+        let mut count = 0;
+        while count == 0 || count < most && self.cursor.eat(b',') {
+            inputs[count].1 = self.cursor.at;
+            inputs[count].0 = self.cursor.name("the name of a value")?;
+            count += 1;
+        }
+        self.cursor.expect_word("to")?;
+        self.operand()?;
+        inputs[..count].iter().for_each(|&(name, at)| self.scope.push_operand(name, at));
+        Ok(())
+    }
+
+    fn wide(&mut self) -> Parsed<Opcode> {
+        let is_plain = |plain: &Opcode| *plain == Opcode::NOT || plain.is_binary() && !plain.is_comparison();
+        let plain = self.cursor.one_of("arithmetic, logic, a shift or `cmp`", |word| opcode(word).filter(is_plain))?;
+        self.inputs_to_destination(3).map(|()| plain)
+    }
+
+    /// Reads `pointer [a, b]` or `pointer [a x count]`, and gives that count, or 0.
+    fn initialisers(&mut self) -> Parsed<u64> {
+        self.operand()?;
+        self.cursor.expect(b'[')?;
+        let mut is_first = true;
+        while self.cursor.continues(is_first, b',', b']')? {
+            self.operand()?;
+            if std::mem::take(&mut is_first) && self.cursor.eat_word("x") {
+                let before = self.cursor;
+                let count = self.cursor.number()?;
+                return if count == 0 {
+                    before.expected("a count above 0")
+                } else {
+                    self.cursor.expect(b']').map(|()| count)
+                };
+            }
+        }
+        Ok(0)
+    }
+
+    fn event(&mut self) -> Parsed<Event> {
+        fn field<'c, 'a>(cursor: &'c mut Cursor<'a>, lead: u8, name: &str) -> Parsed<&'c mut Cursor<'a>> {
+            cursor.expect(lead)?;
+            cursor.expect_word(name)?;
+            cursor.expect(b':').map(|()| cursor)
+        }
+        let cursor = &mut self.cursor;
+        let event = Event {
+            version: field(cursor, b'(', "version")?.small_number()?,
+            is_event: field(cursor, b',', "is_event")?.truth()?,
+            is_indexed: field(cursor, b',', "is_indexed")?.truth()?,
+            element_size: field(cursor, b',', "event_type_size")?.small_number()?,
+            elements: field(cursor, b',', "num_elements")?.small_number()?,
+        };
+        cursor.expect(b')').map(|()| event)
+    }
+
+    fn asm(&mut self, item: &mut Item) -> Parsed<()> {
+        let (mut slots, mut declared) = (Vec::new(), FxHashMap::default());
+        self.cursor.expect(b'(')?;
+        while self.cursor.continues(slots.is_empty(), b',', b')')? {
+            let (at, name) = (self.cursor.at, self.cursor.name("the name of a register")?);
+            if declared.insert(name, Register::declared(slots.len())).is_some() {
+                return fault(at, format!("this asm block already declares `{name}`"));
+            }
+            let is_input = self.cursor.eat(b':');
+            if is_input {
+                self.asm_input()?;
+            }
+            slots.push(AsmSlot { name: self.interner.intern_name(name), is_input });
+        }
+        let register = |cursor: &mut Cursor<'a>| {
+            cursor.one_of("a declared or reserved register", |name| {
+                declared.get(name).copied().or_else(|| Register::reserved(name))
+            })
+        };
+        self.cursor.arrow()?;
+        item.ty = self.ty()?;
+        let result =
+            if matches!(self.cursor.peek(), b',' | b'{') { Register::NONE } else { register(&mut self.cursor)? };
+        item.metadata = self.trailing_reference()?;
+        self.cursor.expect(b'{')?;
+
+        let mut ops = Vec::new();
+        while !self.cursor.eat(b'}') {
+            let mnemonic = self.cursor.one_of("a VM opcode or `}`", Mnemonic::new)?;
+            let (mut registers, mut immediate) = (Vec::new(), None);
+            while immediate.is_none() && self.cursor.on_same_line() && !matches!(self.cursor.peek(), b',' | b'}') {
+                let mut ahead = self.cursor;
+                let is_declared = |name| declared.contains_key(name);
+                if matches!(self.cursor.rest(), [b'i', b'0'..=b'9', ..]) && !ahead.try_name().is_some_and(is_declared) {
+                    self.cursor.advance(1);
+                    immediate = Some(self.cursor.number()?);
+                } else {
+                    registers.push(register(&mut self.cursor)?);
+                }
+            }
+            let metadata = self.trailing_reference()?;
+            ops.push(AsmOp { mnemonic, registers: registers.into(), immediate: immediate.into(), metadata });
+        }
+        self.draft.asms.push(AsmData { slots: slots.into(), ops: ops.into(), result });
+        Ok(())
+    }
+
+    /// A value, or a number that stands for a `u64` constant.
+    fn asm_input(&mut self) -> Parsed<()> {
+        if !self.cursor.peek().is_ascii_digit() {
+            return self.operand();
+        }
+        let (at, imm, metadata) = (self.cursor.at as u32, self.cursor.number()?, self.reference()?);
+        self.scope.operands.push(self.scope.items.len() as u32);
+        self.scope.items.push(Item {
+            opcode: Opcode::CONST,
+            marked_mut: false,
+            ty: Type::U64,
+            imm,
+            operands: 0..0,
+            metadata,
+            at,
+        });
+        Ok(())
+    }
+}
