@@ -6,6 +6,7 @@ mod calls;
 mod constant_arguments;
 mod dead_arguments;
 mod dedup;
+mod dispatch;
 mod fingerprint;
 mod heat;
 mod inline;
@@ -14,6 +15,7 @@ mod merge_tails;
 mod no_return;
 mod outline;
 mod price;
+mod promote;
 mod sequence;
 
 swayopt_plugin::export_passes![
@@ -23,6 +25,9 @@ swayopt_plugin::export_passes![
     constant_arguments::PASS,
     dead_arguments::PASS,
     no_return::PASS,
+    promote::PASS,
+    inline::specialize::PASS,
+    dispatch::PASS,
     merge_similar::PASS,
     merge_tails::PASS,
     outline::PASS,

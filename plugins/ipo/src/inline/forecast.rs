@@ -115,6 +115,11 @@ impl<'m, 'a> Forecaster<'m, 'a> {
         Forecast { size: walk.size, prospects: walk.prospects }
     }
 
+    /// The size of `function` if its parameters were `args`.
+    pub fn size_given(&mut self, function: FunctionId, args: &[Guess]) -> i32 {
+        self.walk(function, args, Memory::default(), 0, i32::MAX).expect("the walk has no limit").0.size
+    }
+
     fn profile(&self, function: FunctionId) -> &'m Profile {
         self.profiles[function].as_ref().expect("every function has a profile")
     }

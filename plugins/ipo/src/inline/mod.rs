@@ -16,6 +16,7 @@
 mod forecast;
 mod guess;
 mod profile;
+pub mod specialize;
 mod splice;
 
 use rustc_hash::FxHashMap;
@@ -100,10 +101,7 @@ struct Wave {
 impl Wave {
     fn survey(module: &Module<'_>) -> Self {
         let (graph, bound) = (CallGraph::of(module), module.tables().function_bound());
-        let mut profiles = SideTable::new(bound);
-        for &function in graph.callees_first() {
-            profiles[function] = Some(Profile::of(module, &graph, function));
-        }
+        let profiles = profile::profiles(module, &graph);
         Self { graph, profiles, chosen: SideTable::new(bound), waits: SideTable::new(bound) }
     }
 

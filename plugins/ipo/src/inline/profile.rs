@@ -35,8 +35,15 @@ pub struct Profile {
     pub live_across: SideTable<Value, u8>,
 }
 
+/// The profile of every function.
+pub fn profiles(module: &Module<'_>, graph: &CallGraph) -> SideTable<FunctionId, Option<Profile>> {
+    let mut profiles = SideTable::new(module.tables().function_bound());
+    graph.callers_first().for_each(|function| profiles[function] = Some(Profile::of(module, graph, function)));
+    profiles
+}
+
 impl Profile {
-    pub fn of(module: &Module<'_>, graph: &CallGraph, function: FunctionId) -> Self {
+    fn of(module: &Module<'_>, graph: &CallGraph, function: FunctionId) -> Self {
         let f = module.function(function);
         let blocks: Vec<Block> = Postorder::of(&f).reversed().collect();
         let mut rank = SideTable::filled(f.block_bound(), u32::MAX);
