@@ -53,7 +53,8 @@ fn extents(module: &Module<'_>, graph: &CallGraph) -> Extents {
     let mut extents = Extents::new(module.tables().function_bound());
     for function in graph.callers_first().filter(|&id| graph.is_private(id) && !graph.is_recursive(id)) {
         let everything = Extent { readable: i64::MAX, writable: i64::MAX };
-        let mut own = SmallVec::from_elem(everything, module.tables().signature(function).params.len());
+        let mut own: SmallVec<[Extent; ARGUMENT_REGISTERS]> =
+            SmallVec::from_elem(everything, module.tables().signature(function).params.len());
         for site in graph.calls_to(function) {
             let caller = module.function(site.caller);
             for (extent, &arg) in own.iter_mut().zip(caller.operands(site.call)) {
