@@ -1,0 +1,3 @@
+//! All tests but those of the IR files, one module for each topic.
+
+mod text;
