@@ -1,6 +1,6 @@
 //! Mends the slips that the compiler's verifier lets through, so that no pass has to expect them.
 
-use swayopt_plugin::{Block, ConstantData, Edge, Metadata, Opcode, Position, Type, Value};
+use swayopt_plugin::{Block, Constant, ConstantData, Edge, LocalData, Metadata, Opcode, Position, Type, Value};
 
 use crate::ir::{FunctionState, Interner, Module};
 
@@ -31,12 +31,24 @@ pub fn mend(module: &mut Module) {
     }
 }
 
-fn filler(tables: &mut Interner, body: &mut FunctionState, ty: Type) -> Value {
+/// Any value of `ty` for `user`, in a form that the compiler's parser has: it has no `undef`.
+fn filler(tables: &mut Interner, body: &mut FunctionState, user: Value, ty: Type) -> Value {
+    let (at, metadata) = (body.position_before(user), body.metadata(user));
+    if tables.is_pointer(ty) {
+        let zero = body.word(Type::U64, 0);
+        return body.insert(at, Opcode::INT_TO_PTR, ty, 0, &[zero], metadata);
+    }
     if tables.is_word(ty) {
         return body.word(ty, 0);
     }
-    let undef = tables.intern_constant(&ConstantData::undef(ty));
-    body.constant(tables, undef)
+    let Ok(pointer) = tables.pointer_to(ty) else {
+        let undef = tables.intern_constant(&ConstantData::undef(ty));
+        return body.constant(tables, undef);
+    };
+    let name = tables.intern_name("__unwritten");
+    let local = body.add_local(LocalData { name, ty, initial: Constant::NONE, mutable: true });
+    let address = body.insert(at, Opcode::GET_LOCAL, pointer, local.into(), &[], metadata);
+    body.insert(at, Opcode::LOAD, ty, 0, &[address], metadata)
 }
 
 fn retype_arguments(tables: &mut Interner, body: &mut FunctionState, edge: Edge) {
@@ -52,7 +64,7 @@ fn retype_arguments(tables: &mut Interner, body: &mut FunctionState, edge: Edge)
         };
         let mended = match found {
             _ if found == wanted => continue,
-            Type::NEVER | Type::UNIT => filler(tables, body, wanted),
+            Type::NEVER | Type::UNIT => filler(tables, body, edge.branch, wanted),
             Type::U64 if tables.is_pointer(wanted) => cast(Opcode::INT_TO_PTR),
             _ if tables.is_pointer(found) && tables.is_pointer(wanted) => cast(Opcode::CAST_PTR),
             _ => continue,
@@ -65,7 +77,7 @@ fn complete_calls(tables: &mut Interner, body: &mut FunctionState, block: Block)
     for call in body.instructions(block).collect::<Vec<_>>() {
         if let Some(callee) = body.as_call(call).filter(|_| body.operands(call).is_empty()) {
             let params = tables.signature(callee).params.clone();
-            let args: Vec<_> = params.iter().map(|param| filler(tables, body, param.ty)).collect();
+            let args: Vec<_> = params.iter().map(|param| filler(tables, body, call, param.ty)).collect();
             body.rewrite(call, Opcode::CALL, body.ty(call), callee.into(), &args);
         }
     }
