@@ -132,6 +132,12 @@ impl Body {
         self.nodes.len()
     }
 
+    /// Every value, oldest first, erased ones included. It is quicker than a walk in written order.
+    #[inline]
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> + use<> {
+        (0..self.value_bound()).map(Value::at)
+    }
+
     /// The number of instructions.
     #[inline]
     pub fn instruction_count(&self) -> usize {

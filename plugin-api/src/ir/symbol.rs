@@ -183,6 +183,11 @@ impl Tables {
         all.filter(|&global| self.global(global).kind != GlobalKind::ERASED)
     }
 
+    /// One more than the highest index of a global, for sizing a side table.
+    pub fn global_bound(&self) -> usize {
+        self.symbols.globals.len()
+    }
+
     /// What `global` stands for.
     #[inline]
     pub fn global(&self, global: Global) -> &GlobalData {

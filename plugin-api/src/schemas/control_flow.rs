@@ -236,3 +236,6 @@ impl DominanceFrontiers {
         self.pairs[start..].iter().take_while(move |pair| pair[0] == block).map(|pair| pair[1])
     }
 }
+
+#[cfg(test)]
+mod tests;
