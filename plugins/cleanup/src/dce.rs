@@ -1,0 +1,189 @@
+//! Removes instructions, block arguments and locals that nothing observable depends on, dead cycles
+//! included, and every write to a local or a private copy that is never read.
+//!
+//! It keeps each check that may trap. It leaves branches to `simplify-cfg` and `adce`, and a write
+//! that is dead only because a later one covers it to the memory passes.
+
+use swayopt_plugin::{Block, Effects, Function, Handle, Local, Opcode, ParamFlags, Pass, Value};
+
+pub const PASS: Pass =
+    Pass::function("dce", "Remove unused instructions, block arguments, stores and locals", run).category("cleanup");
+
+/// How far a written address is followed towards its object.
+const CHAIN_LIMIT: usize = 32;
+const END: u32 = u32::MAX;
+
+/// How much of a value the program depends on.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Need {
+    Dead,
+    /// It is needed, but if it is an address then only to write there.
+    Live,
+    /// It is needed, and so is any memory that it points into.
+    Exposed,
+}
+
+#[derive(Clone, Copy)]
+struct Mark {
+    need: Need,
+    /// A bit for each of the first operands that serves only as an address to write to.
+    written_operands: u8,
+    reads_status: bool,
+    /// The next instruction that waits for the same object to be read.
+    next_writer: u32,
+}
+
+struct Liveness<'f, 'a> {
+    f: &'f Function<'a>,
+    marks: Vec<Mark>,
+    /// For each local, then each parameter, the first of the writes that wait for it to be read.
+    writers: Vec<u32>,
+    pending: Vec<Value>,
+}
+
+fn run(f: &mut Function) {
+    let marks = Liveness::of(f).marks;
+    let is_live = |value: Value| marks[value.index()].need != Need::Dead;
+
+    let mut used_locals = vec![false; f.local_bound()];
+    for value in f.values().rev() {
+        if !is_live(value) {
+            if f.opcode(value).is_instruction() {
+                f.erase(value);
+            }
+        } else if let Some(local) = f.as_local(value) {
+            used_locals[local.index()] = true;
+        }
+    }
+
+    let has_dead_arg = |&block: &Block| !f.args(block).iter().all(|&arg| is_live(arg));
+    for block in f.blocks().skip(1).filter(has_dead_arg).collect::<Vec<_>>() {
+        let keep: Vec<bool> = f.args(block).iter().map(|&arg| is_live(arg)).collect();
+        f.retain_args(block, &keep);
+    }
+
+    let unused: Vec<Local> = f.locals().filter(|local| !used_locals[local.index()]).collect();
+    unused.into_iter().for_each(|local| f.erase_local(local));
+}
+
+/// Whether `value` is an address in the same object as its first operand.
+fn derives_address(f: &Function, value: Value) -> bool {
+    match f.opcode(value) {
+        Opcode::CAST_PTR | Opcode::GET_ELEM_PTR | Opcode::INIT_AGGR => true,
+        Opcode::ADD | Opcode::SUB => f.tables().is_pointer(f.ty(value)) || f.as_word(f.operand(value, 1)).is_some(),
+        _ => f.retyped(value).is_some_and(|source| source == f.operand(value, 0)),
+    }
+}
+
+impl<'f, 'a> Liveness<'f, 'a> {
+    fn of(f: &'f Function<'a>) -> Self {
+        let blank = Mark { need: Need::Dead, written_operands: 0, reads_status: false, next_writer: END };
+        let mut liveness = Self {
+            f,
+            marks: vec![blank; f.value_bound()],
+            writers: vec![END; f.local_bound() + f.params().len()],
+            pending: Vec::new(),
+        };
+        for instruction in f.values().filter(|&value| f.opcode(value).is_instruction()) {
+            liveness.classify(instruction);
+        }
+        while let Some(value) = liveness.pending.pop() {
+            liveness.propagate(value);
+        }
+        liveness
+    }
+
+    /// Makes `instruction` a root, or has it wait for the object that it writes, or neither.
+    fn classify(&mut self, instruction: Value) {
+        // An instruction that feeds `$of` or `$err` to the next one lives if that one does.
+        let effects = self.f.effects(instruction).difference(Effects::FEEDS_STATUS);
+        self.marks[instruction.index()].reads_status = effects.contains(Effects::READS_STATUS);
+        if effects.is_removable() {
+            return;
+        }
+        if effects.contains(Effects::WRITES_MEMORY) {
+            let accesses = self.f.accesses(instruction);
+            let writes = || accesses.iter().filter(|access| access.writes);
+            for write in writes().filter(|write| write.operand < u8::BITS) {
+                let is_read = accesses.iter().any(|access| !access.writes && access.operand == write.operand);
+                if !is_read && self.f.only_addresses(self.f.use_of(instruction, write.operand as usize)) {
+                    self.marks[instruction.index()].written_operands |= 1 << write.operand;
+                }
+            }
+            if effects.only_writes_memory() {
+                let mut objects = writes().map(|write| self.object_behind(write.pointer));
+                let Some(first) = objects.next() else { return };
+                if let Some(object) = first.filter(|_| objects.all(|other| other == first)) {
+                    self.marks[instruction.index()].next_writer =
+                        std::mem::replace(&mut self.writers[object], instruction.0);
+                    return;
+                }
+            }
+        }
+        self.need(instruction, Need::Live);
+    }
+
+    /// The object that `value` is the address of, if only this function can read what is written there.
+    fn private_object(&self, value: Value) -> Option<usize> {
+        let f = self.f;
+        match f.opcode(value) {
+            Opcode::GET_LOCAL => Some(f.imm(value) as usize),
+            Opcode::ARG if f.block_of(value) == f.entry() => {
+                let position = f.imm(value) as usize;
+                let flags = f.signature().params[position].flags;
+                flags.contains(ParamFlags::EXCLUSIVE | ParamFlags::SCRATCH).then_some(f.local_bound() + position)
+            }
+            _ => None,
+        }
+    }
+
+    fn object_behind(&self, mut address: Value) -> Option<usize> {
+        for _ in 0..CHAIN_LIMIT {
+            if !derives_address(self.f, address) {
+                break;
+            }
+            address = self.f.operand(address, 0);
+        }
+        self.private_object(address)
+    }
+
+    #[inline]
+    fn need(&mut self, value: Value, need: Need) {
+        let mark = &mut self.marks[value.index()];
+        if mark.need < need {
+            mark.need = need;
+            self.pending.push(value);
+        }
+    }
+
+    fn propagate(&mut self, value: Value) {
+        let (f, mark) = (self.f, self.marks[value.index()]);
+        if let Some(object) = self.private_object(value).filter(|_| mark.need == Need::Exposed) {
+            let mut writer = std::mem::replace(&mut self.writers[object], END);
+            while writer != END {
+                self.need(Value(writer), Need::Live);
+                writer = self.marks[writer as usize].next_writer;
+            }
+        }
+        if mark.reads_status {
+            let mut earlier = std::iter::successors(f.previous(value), |&next| f.previous(next)).take(CHAIN_LIMIT);
+            let feeder = earlier.find(|&instruction| f.effects(instruction).contains(Effects::FEEDS_STATUS));
+            feeder.into_iter().for_each(|feeder| self.need(feeder, Need::Live));
+        }
+        match f.opcode(value) {
+            Opcode::ARG => f.arg_sources(value).for_each(|source| self.need(source, Need::Exposed)),
+            Opcode::BR => {}
+            Opcode::CBR => self.need(f.operand(value, 0), Need::Exposed),
+            _ => {
+                for (index, &operand) in f.operands(value).iter().enumerate() {
+                    let need = match index {
+                        0 if derives_address(f, value) => mark.need,
+                        0..8 if mark.written_operands & (1 << index) != 0 => Need::Live,
+                        _ => Need::Exposed,
+                    };
+                    self.need(operand, need);
+                }
+            }
+        }
+    }
+}
