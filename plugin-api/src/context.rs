@@ -38,7 +38,8 @@ macro_rules! shared_methods {
             }
 
             /// The result of an analysis that the pass requires. It is a snapshot: ask again after
-            /// an edit. To a function pass, a module analysis is as it was at the last barrier.
+            /// an edit. Asked through a function, a module analysis is as it was at the last barrier;
+            /// in a module pass, that is the first such request and each change to a declaration.
             pub fn analysis<S: Schema>(&self) -> S {
                 S::from_facts(granted(self.link.host().analysis(self.scope(), S::NAME.into(), S::HASH)))
             }

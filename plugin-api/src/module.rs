@@ -25,6 +25,14 @@ impl<'a> Deref for FunctionRef<'a> {
     }
 }
 
+impl Function<'_> {
+    /// Another function, for reading. Only a module pass, or one that is
+    /// [`callees_first`](crate::Pass::callees_first), may ask.
+    pub fn callee(&self, id: FunctionId) -> FunctionRef<'_> {
+        FunctionRef(Function { link: self.link.to_function(id), id })
+    }
+}
+
 impl<'a> Module<'a> {
     #[doc(hidden)]
     pub fn new<'host: 'a>(host: &'a mut HostObject<'host>) -> Self {

@@ -164,7 +164,8 @@ impl Pass {
         Self { mandatory: true, ..self }
     }
 
-    /// Asks that a function pass reach each callee before its callers.
+    /// Asks that a function pass reach each callee before its callers, one function at a time, so that
+    /// it can read them with [`Function::callee`].
     pub const fn callees_first(self) -> Self {
         Self { callees_first: true, ..self }
     }

@@ -80,6 +80,7 @@ pub struct Interner {
     constants: Index,
     names: Index,
     asms: Index,
+    declaration_edits: u64,
 }
 
 impl std::ops::Deref for Interner {
@@ -98,7 +99,7 @@ impl Interner {
         let (types, constants, names, asms) = Default::default();
         let tables = Tables { target, types, constants, names, asms, symbols };
         let (asm_summaries, types, constants, names, asms) = Default::default();
-        let mut interner = Self { tables, asm_summaries, types, constants, names, asms };
+        let mut interner = Self { tables, asm_summaries, types, constants, names, asms, declaration_edits: 0 };
         let named = [
             (Type::UNIT, TypeKind::UNIT, 0),
             (Type::NEVER, TypeKind::NEVER, 0),
@@ -127,6 +128,15 @@ impl Interner {
     /// The declarations, for editing.
     pub fn symbols_mut(&mut self) -> &mut Symbols {
         RArc::make_mut(&mut self.tables.symbols)
+    }
+
+    /// A number that grows when a pass changes a signature, a global or the list of functions.
+    pub fn declaration_edits(&self) -> u64 {
+        self.declaration_edits
+    }
+
+    pub(crate) fn note_declaration_edit(&mut self) {
+        self.declaration_edits += 1;
     }
 
     pub(super) fn asm_summary(&self, asm: Asm) -> &AsmSummary {

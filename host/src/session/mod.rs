@@ -90,6 +90,21 @@ pub trait Services {
     fn remark(&mut self, view: View<'_>, function: FunctionId, at: Value, kind: Remark, text: &str);
 }
 
+/// For using the plugin API's tools on a module outside any run.
+pub struct NoServices;
+
+impl Services for NoServices {
+    fn analysis(&mut self, _: View<'_>, _: FunctionId, name: &str, _: u64) -> Result<Facts, String> {
+        Err(format!("there is no analysis `{name}` outside a run"))
+    }
+
+    fn wants_remarks(&self) -> bool {
+        false
+    }
+
+    fn remark(&mut self, _: View<'_>, _: FunctionId, _: Value, _: Remark, _: &str) {}
+}
+
 /// Why a pass was stopped.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
@@ -106,7 +121,6 @@ pub struct Session<'a> {
     options: &'a [(String, String)],
     services: RefCell<&'a mut dyn Services>,
     failure: OnceCell<Failure>,
-    declarations_changed: bool,
 }
 
 impl<'a> Session<'a> {
@@ -117,13 +131,17 @@ impl<'a> Session<'a> {
             Scope::Function { state, .. } => state.restart_change_log(),
             Scope::Module(module) => module.functions.iter_mut().for_each(FunctionState::restart_change_log),
         }
-        Self { scope, options, services: RefCell::new(services), failure: OnceCell::new(), declarations_changed: false }
+        Self { scope, options, services: RefCell::new(services), failure: OnceCell::new() }
     }
 
-    /// Ends the run. Says whether a signature, a global or the list of functions changed; edits to a
-    /// body show in [`FunctionState::edits`].
-    pub fn finish(self) -> Result<bool, Failure> {
-        self.failure.into_inner().map_or(Ok(self.declarations_changed), Err)
+    /// Whether [`Self::finish`] will give a failure.
+    pub fn has_failed(&self) -> bool {
+        self.failure.get().is_some()
+    }
+
+    /// Ends the run. Its edits show in [`FunctionState::edits`] and [`Interner::declaration_edits`].
+    pub fn finish(self) -> Result<(), Failure> {
+        self.failure.into_inner().map_or(Ok(()), Err)
     }
 
     #[inline]

@@ -91,7 +91,9 @@ impl Session<'_> {
             Scope::Module(module) => apply(module),
             _ => Err("only a module pass changes declarations".into()),
         };
-        self.declarations_changed |= matches!(outcome, Ok((_, true)));
+        if let (Ok((_, true)), Scope::Module(module)) = (&outcome, &mut self.scope) {
+            module.tables.note_declaration_edit();
+        }
         self.reply(FunctionId::NONE, outcome.map(|(value, _)| value))
     }
 }

@@ -235,7 +235,7 @@ impl<'a> Checker<'a> {
                 Ok(Type::UNIT)
             }
             Opcode::CONTRACT_CALL => {
-                let is_name = node.imm == Name::NONE.into() || node.imm < self.tables.names.bound() as u64;
+                let is_name = node.imm == u64::from(Name::NONE) || node.imm < self.tables.names.bound() as u64;
                 require!(is_name, "expected the name of a method");
                 let wants = [("the parameters", Word), ("the coins", Word), ("the asset id", Any), ("the gas", Word)];
                 self.expect(operands, wants).map(|_| node.ty)

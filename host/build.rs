@@ -1,0 +1,113 @@
+//! Builds the bundled plugins with a nested cargo, and lists their files for the host to embed.
+//!
+//! `cargo install` installs no libraries, so embedding is the one way that they reach every user.
+
+use std::{
+    env,
+    error::Error,
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use serde_json::Value;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// Names a folder of plugin files to embed, in place of building them.
+const PREBUILT: &str = "SWAYOPT_PREBUILT_BUNDLE";
+
+fn main() -> Result<()> {
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    println!("cargo::rerun-if-env-changed={PREBUILT}");
+    let prebuilt = env::var_os(PREBUILT).filter(|folder| !folder.is_empty());
+    let mut files = match &prebuilt {
+        // Nothing runs what clippy compiles.
+        _ if cfg!(clippy) => Vec::new(),
+        Some(folder) => files_in(Path::new(folder))?,
+        None => build_plugins(&out)?,
+    };
+    files.sort();
+
+    let mut entries = String::new();
+    for file in &files {
+        // A copy, since another build may replace the file before rustc reads it.
+        let name = file.file_name().ok_or("a plugin has no file name")?;
+        fs::copy(file, out.join(name))?;
+        entries += &format!("embed!({name:?}),");
+    }
+    let source = format!(
+        "const BUILT_WITH_HOST: bool = {};\nstatic FILES: [Embedded; {}] = [{entries}];\n",
+        prebuilt.is_none(),
+        files.len()
+    );
+    Ok(fs::write(out.join("bundle.rs"), source)?)
+}
+
+fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    watch(folder);
+    let entries = fs::read_dir(folder).map_err(|error| format!("{PREBUILT}={}: {error}", folder.display()))?;
+    entries.map(|entry| Ok(entry?.path())).collect()
+}
+
+fn build_plugins(out: &Path) -> Result<Vec<PathBuf>> {
+    let host = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
+    let workspace = host.parent().ok_or("the host is not in a workspace")?;
+    for input in ["Cargo.toml", "Cargo.lock", "plugin-api", "plugins"] {
+        watch(&workspace.join(input));
+    }
+
+    let metadata = messages(cargo(workspace).args(["metadata", "--no-deps", "--format-version=1"]))?;
+    let packages = metadata.iter().flat_map(|metadata| items(&metadata["packages"]));
+    let bundled: Vec<_> = packages.filter(|package| is_bundled(package)).filter_map(|it| it["name"].as_str()).collect();
+    if bundled.is_empty() {
+        return Ok(Vec::new());
+    }
+
+    // The outer cargo holds the lock on its own directory. This one outlives OUT_DIR, which changes
+    // between `check`, `build` and `test`.
+    let directory = out.ancestors().nth(3).ok_or("OUT_DIR is not in a target directory")?.join("bundle");
+    let profile = if env::var("PROFILE")? == "release" { "bundle" } else { "dev" };
+    let mut build = cargo(workspace);
+    build.args(["build", "--locked", "--message-format=json-render-diagnostics", "--profile", profile]);
+    build.env("CARGO_TARGET_DIR", &directory).env("CARGO_BUILD_BUILD_DIR", &directory);
+    build.args(bundled.iter().flat_map(|name| ["--package", name]));
+    if env::var("TARGET")? != env::var("HOST")? {
+        build.arg("--target").arg(env::var("TARGET")?);
+    }
+    let built = messages(&mut build)?;
+    let libraries = built.iter().filter(|message| is_cdylib(&message["target"]));
+    Ok(libraries.filter_map(|library| library["filenames"][0].as_str()).map(PathBuf::from).collect())
+}
+
+/// Every `cdylib` of the workspace is bundled, unless its manifest says otherwise.
+fn is_bundled(package: &Value) -> bool {
+    items(&package["targets"]).any(is_cdylib) && package["metadata"]["swayopt"]["bundled"] != false
+}
+
+fn is_cdylib(target: &Value) -> bool {
+    items(&target["kind"]).any(|kind| kind == "cdylib")
+}
+
+fn items(array: &Value) -> impl Iterator<Item = &Value> {
+    array.as_array().into_iter().flatten()
+}
+
+fn cargo(workspace: &Path) -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(workspace).env_remove("RUSTC_WORKSPACE_WRAPPER").stderr(Stdio::inherit());
+    cargo
+}
+
+fn messages(command: &mut Command) -> Result<Vec<Value>> {
+    let output = command.output()?;
+    if !output.status.success() {
+        return Err("the bundled plugins did not build".into());
+    }
+    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
+    Ok(messages.collect::<std::result::Result<_, _>>()?)
+}
+
+fn watch(path: &Path) {
+    println!("cargo::rerun-if-changed={}", path.display());
+}

@@ -1,0 +1,55 @@
+//! The `opt` command.
+
+mod optimise;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use swayopt::{
+    Optimizer,
+    cli::{self, write_output},
+    plugins::{ABI_VERSION, HOST_VERSION},
+};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Optimise Sway IR, with passes that are plugins
+#[derive(Parser)]
+#[command(name = "opt", version = format!("{HOST_VERSION} (swayopt, plugin ABI {ABI_VERSION})"))]
+#[command(override_usage = "opt [-LEVEL | -PASS]... [OPTIONS] [FILE]\n       opt <COMMAND>")]
+#[command(args_conflicts_with_subcommands = true, args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    optimise: optimise::Optimise,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a script that completes flags and passes in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+fn main() -> ExitCode {
+    match cli::parse::<Cli>(std::env::args_os()).and_then(|(cli, optimizer)| run(cli, &optimizer)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            cli::print_error(&error);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(cli: Cli, optimizer: &Optimizer) -> anyhow::Result<()> {
+    match cli.command {
+        None => cli.optimise.run(optimizer),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            let mut command = cli::with_pass_flags(Cli::command(), &optimizer.registry);
+            clap_complete::generate(shell, &mut command, "opt", &mut script);
+            write_output(None, script)
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! `opt` without a subcommand: read a module, run passes, and write it.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use swayopt::{
+    Error, Module, Optimizer, Pipeline, RunOptions,
+    cli::{self, Input, InputArgs, OptimizeArgs, write_output},
+    pipeline::Step,
+    text,
+};
+
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub struct Optimise {
+    #[command(flatten)]
+    input: InputArgs,
+    /// Write the IR here, in one step or not at all [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// After the passes, keep only this function and what it needs
+    #[arg(long, value_name = "FUNCTION")]
+    extract: Option<String>,
+    /// Print the module after each pass, on standard output
+    #[arg(long)]
+    print_after_each: bool,
+    /// In place of the IR, print one line that does the same under --passes
+    #[arg(long)]
+    print_pipeline: bool,
+    /// List the levels, and each pass with its options
+    #[arg(long)]
+    list_passes: bool,
+    /// List each plugin with its version, ABI version and file
+    #[arg(long)]
+    list_plugins: bool,
+    #[command(flatten)]
+    optimize: OptimizeArgs,
+}
+
+impl Optimise {
+    pub fn run(&self, optimizer: &Optimizer) -> anyhow::Result<()> {
+        if self.list_plugins {
+            return write_output(None, cli::list_plugins(&optimizer.registry));
+        }
+        if self.list_passes {
+            return write_output(None, cli::list_passes(&optimizer.registry));
+        }
+        let mut pipeline = optimizer.plan(&self.optimize.pipeline.request("")?)?;
+        if self.print_after_each {
+            pipeline.steps = with_printing(pipeline.steps);
+        }
+        if self.print_pipeline {
+            if self.optimize.views.explain {
+                anstream::eprint!("{}", pipeline.explanation());
+            }
+            // Never to the output file, whose IR a user would not expect to lose.
+            return write_output(None, format!("{pipeline}\n"));
+        }
+
+        let input = self.input.read()?;
+        let mut module = self.optimised(optimizer, &pipeline, &input)?;
+        if let Some(function) = &self.extract {
+            swayopt::extract(&mut module, function)?;
+        }
+        write_output(self.output.as_deref(), text::print(&module))?;
+        // The process is about to end, which frees it faster.
+        std::mem::forget(module);
+        Ok(())
+    }
+
+    fn optimised(&self, optimizer: &Optimizer, pipeline: &Pipeline, input: &Input) -> anyhow::Result<Module> {
+        let mut module = input.parse()?;
+        let options = RunOptions { input_is_verified: true, ..self.optimize.run.options() };
+        let Err(error) = self.optimize.run_with(optimizer, pipeline, &mut module, options.clone(), &mut ()) else {
+            return Ok(module);
+        };
+        if let Some(Error::InvalidOutput(_)) = error.downcast_ref() {
+            // Bundled passes are not verified one by one, so it takes a second run to name the culprit.
+            optimizer.run(&mut input.parse()?, pipeline, &RunOptions { verify_each: true, ..options }, &mut ())?;
+        }
+        Err(error)
+    }
+}
+
+fn with_printing(steps: Vec<Step>) -> Vec<Step> {
+    let steps = steps.into_iter().flat_map(|step| match step {
+        Step::Pass(_) => vec![step, Step::Print],
+        Step::Repeat(mut repeat) => {
+            repeat.body = with_printing(repeat.body);
+            vec![Step::Repeat(repeat)]
+        }
+        _ => vec![step],
+    });
+    steps.collect()
+}

@@ -1,0 +1,106 @@
+//! Records a run, and writes it as one self-contained page.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::json;
+use similar::DiffTag;
+use swayopt_plugin::{FunctionId, Handle};
+
+use super::{
+    Measure, Report,
+    changes::{diff, function_text, is_wanted},
+};
+use crate::{Module, Observer, PassEvent, Pipeline};
+
+const PAGE: &str = include_str!("page.html");
+const SCRIPT: &str = include_str!("page.js");
+
+/// The observer behind `--report`. The run must estimate costs.
+pub struct Recorder<'a> {
+    wanted: &'a [String],
+    /// The passes that changed something, each with what it added to the cost.
+    steps: Vec<(String, Measure)>,
+    functions: BTreeMap<FunctionId, History>,
+}
+
+#[derive(Serialize)]
+struct History {
+    name: String,
+    versions: Vec<Version>,
+    #[serde(skip)]
+    text: String,
+}
+
+#[derive(Serialize)]
+struct Version {
+    /// The number of steps that had been taken.
+    step: usize,
+    /// From the previous version: lines to keep, lines to drop after them, and lines to add there.
+    patch: Vec<(usize, usize, Vec<String>)>,
+    /// The successors of each block, by their positions in the text.
+    edges: Vec<Vec<usize>>,
+}
+
+impl<'a> Recorder<'a> {
+    /// Starts with `module` as it is. It keeps the `wanted` functions, or all if none is named.
+    pub fn new(module: &Module, wanted: &'a [String]) -> Self {
+        let mut recorder = Self { wanted, steps: Vec::new(), functions: BTreeMap::new() };
+        recorder.record(module, module.tables.functions());
+        recorder
+    }
+
+    fn record(&mut self, module: &Module, functions: &[FunctionId]) {
+        for &id in functions.iter().filter(|&&id| is_wanted(module, id, self.wanted)) {
+            let name = module.name_of(id).into();
+            let history = self.functions.entry(id).or_insert(History { name, versions: vec![], text: String::new() });
+            let text = function_text(module, id);
+            if text != history.text {
+                let (patch, edges) = (patch(&history.text, &text), edges(module, id));
+                history.versions.push(Version { step: self.steps.len(), patch, edges });
+                history.text = text;
+            }
+        }
+    }
+
+    pub fn page(&self, pipeline: &Pipeline, report: &Report) -> String {
+        let data = json!({
+            "pipeline": pipeline.to_string(),
+            "hasEstimates": report.has_estimates,
+            "start": report.before,
+            "steps": self.steps,
+            "functions": self.functions.values().filter(|it| !it.versions.is_empty()).collect::<Vec<_>>(),
+        });
+        // Without a `<`, nothing from the input can end the element that holds it.
+        let data = data.to_string().replace('<', "\\u003c");
+        PAGE.replace("SCRIPT_GOES_HERE", SCRIPT).replace("DATA_GOES_HERE", &data)
+    }
+}
+
+impl Observer for Recorder<'_> {
+    fn after(&mut self, event: &PassEvent<'_>, module: &Module) -> anyhow::Result<()> {
+        if event.has_changed() {
+            self.steps.push((event.step.name.clone(), event.growth));
+            self.record(module, event.changed);
+        }
+        Ok(())
+    }
+}
+
+fn patch(old: &str, new: &str) -> Vec<(usize, usize, Vec<String>)> {
+    let diff = diff(old, new);
+    let parts = diff.ops().iter().map(|op| match op.as_tag_tuple() {
+        (DiffTag::Equal, kept, _) => (kept.len(), 0, Vec::new()),
+        (_, dropped, added) => {
+            (0, dropped.len(), diff.new_slices()[added].iter().map(|line| line.trim_end().into()).collect())
+        }
+    });
+    parts.collect()
+}
+
+fn edges(module: &Module, function: FunctionId) -> Vec<Vec<usize>> {
+    let body = module.body(function);
+    let mut positions = vec![0; body.block_bound()];
+    body.blocks().enumerate().for_each(|(position, block)| positions[block.index()] = position);
+    body.blocks().map(|block| body.successors(block).map(|next| positions[next.index()]).collect()).collect()
+}

@@ -1,0 +1,330 @@
+//! Takes a module through the phases of a pipeline.
+
+use std::{sync::atomic::Ordering::Relaxed, time::Instant};
+
+use swayopt_plugin::{CallGraph, FunctionId, Handle, abi::host_object};
+
+use super::{
+    Observer, PassEvent, RunOptions, Threads,
+    analyses::{FunctionAnalyses, Memory, ModuleAnalyses, Snapshots, module_edits},
+    engine::Engine,
+    plan::{Call, Phase, Planner, passes_used},
+    repeat::{Rounds, fingerprint},
+    stretch::{Driver, Functions, Unit, is_idle, union, walk},
+};
+use crate::{
+    Cause, Error, Module,
+    ir::{FunctionState, Interner},
+    pipeline::{Limits, Pipeline, Step},
+    plugins::{self, Kind, PassId, Registry},
+    report::{Bisection, Measure, Report, resolve_remarks},
+    session::{NoServices, Scope, Session, View},
+    verify::verify,
+};
+
+pub(crate) fn run(
+    registry: &Registry,
+    threads: &Threads,
+    module: &mut Module,
+    pipeline: &Pipeline,
+    options: &RunOptions,
+    observer: &mut dyn Observer,
+) -> Result<Report, Error> {
+    let engine = Engine::new(registry, threads, pipeline, options);
+    let used = passes_used(registry, &pipeline.steps, engine.cost, options.costs);
+    used.iter().try_for_each(|&pass| registry.plugin(pass).open())?;
+    let phases = Planner::new(registry, engine.cost, options.costs).phases(&pipeline.steps);
+
+    let start = Instant::now();
+    if !options.input_is_verified {
+        verify(module).map_err(Error::InvalidInput)?;
+    }
+    if Step::passes(&pipeline.steps).next().is_some() {
+        // Passes may go by the order of handles, which must not depend on how the module was built.
+        engine.for_each(&mut module.functions, |function| function.instruction_count(), FunctionState::compact);
+    }
+    let analyses = ModuleAnalyses { engine: &engine, snapshots: Snapshots::default(), memories: Vec::new() };
+    let bisection = options.bisect_limit.map(|limit| Bisection { limit, runs: 0, last: None });
+    let mut run =
+        Run { module, analyses, observer, bisection, idle: Vec::new(), editors: Vec::new(), endings: Vec::new() };
+    let before = run.analyses.measure(run.module, options.costs)?;
+    if run.phases(&phases, None)?.any {
+        verify(run.module).map_err(Error::InvalidOutput)?;
+    }
+    let after = run.analyses.measure(run.module, options.costs)?;
+
+    let Run { analyses: ModuleAnalyses { mut memories, .. }, bisection, mut endings, .. } = run;
+    endings.extend(memories.iter_mut().flat_map(|memory| memory.endings.drain(..)));
+    Ok(Report {
+        passes: engine.totals(),
+        remarks: resolve_remarks(registry, &module.metadata, memories.into_iter().flat_map(|memory| memory.remarks)),
+        before,
+        after,
+        has_estimates: options.costs && engine.cost.is_some(),
+        endings,
+        bisection,
+        ran_out_of_time: engine.is_out_of_time(),
+        time: start.elapsed(),
+    })
+}
+
+struct Run<'a> {
+    module: &'a mut Module,
+    analyses: ModuleAnalyses<'a>,
+    observer: &'a mut dyn Observer,
+    bisection: Option<Bisection>,
+    /// For each variant of a module pass, the module's edits when it last made none.
+    idle: Vec<Option<u64>>,
+    /// When explaining: the passes that have changed the module, in the order of their phases.
+    editors: Vec<PassId>,
+    endings: Vec<String>,
+}
+
+#[derive(Default)]
+struct Changes {
+    /// True also when only a declaration changed.
+    any: bool,
+    functions: Functions,
+}
+
+impl Changes {
+    fn add(&mut self, more: &Self) {
+        self.any |= more.any;
+        union(&mut self.functions, &more.functions);
+    }
+}
+
+/// What became of one function on its thread.
+struct Job<'a> {
+    id: FunctionId,
+    state: &'a mut FunctionState,
+    memory: &'a mut Memory,
+    outcome: Result<bool, Error>,
+    additions: Option<Box<Interner>>,
+    growth: Measure,
+}
+
+impl Run<'_> {
+    /// Function passes reach `only` those functions, if any are given.
+    fn phases(&mut self, phases: &[Phase<'_>], only: Option<&[FunctionId]>) -> Result<Changes, Error> {
+        let mut changes = Changes::default();
+        for phase in phases {
+            changes.add(&self.phase(phase, only)?);
+        }
+        Ok(changes)
+    }
+
+    fn phase(&mut self, phase: &Phase<'_>, only: Option<&[FunctionId]>) -> Result<Changes, Error> {
+        match phase {
+            Phase::Stretch(stretch) => {
+                let mut functions = only.unwrap_or(self.module.tables.functions()).to_vec();
+                functions.retain(|&id| self.module.body(id).entry().get().is_some());
+                functions.sort_unstable();
+                self.analyses.refresh(self.module, &stretch.needs)?;
+                let changes_before = self.changes_by_pass();
+                let changed = if stretch.shows_module || self.observer.watches() || self.bisection.is_some() {
+                    walk(self, &stretch.nodes, &functions)?
+                } else {
+                    self.on_each(&functions, |unit, id| Ok(!walk(unit, &stretch.nodes, &[id])?.is_empty()))?.0
+                };
+                let grown = changes_before.into_iter().zip(self.changes_by_pass()).filter(|(old, new)| old != new);
+                self.editors.extend(grown.map(|((pass, _), _)| pass));
+                Ok(Changes { any: !changed.is_empty(), functions: changed })
+            }
+            Phase::Whole(call) => self.whole(call),
+            Phase::Followed(first, follow_ups) => {
+                let mut changes = self.phase(first, only)?;
+                if changes.any {
+                    changes.add(&self.phases(follow_ups, Some(&changes.functions))?);
+                }
+                Ok(changes)
+            }
+            Phase::Repeat(limits, body) => self.repeat(*limits, body, only),
+        }
+    }
+
+    fn changes_by_pass(&self) -> Vec<(PassId, u64)> {
+        let engine = self.analyses.engine;
+        let passes = engine.registry.passes().filter(|_| engine.options.explains);
+        passes.map(|pass| (pass, engine.counters(pass).changes.load(Relaxed))).collect()
+    }
+
+    fn repeat(&mut self, limits: Limits, body: &[Phase<'_>], only: Option<&[FunctionId]>) -> Result<Changes, Error> {
+        let (engine, estimates) = (self.analyses.engine, limits.min_gain > 0.0);
+        let mut rounds = Rounds::new(limits, self.analyses.measure(self.module, estimates)?);
+        let mut all_changes = Changes::default();
+        loop {
+            if engine.options.explains {
+                rounds.remember(fingerprint(&self.module.functions), &self.editors);
+            }
+            let changes = self.phases(body, only)?;
+            all_changes.add(&changes);
+            if !changes.any {
+                return Ok(all_changes);
+            }
+            if let Some(ending) = rounds.after_change(self.analyses.measure(self.module, estimates)?) {
+                if engine.options.explains {
+                    let now = fingerprint(&self.module.functions);
+                    self.endings.push(rounds.explain(engine.registry, "the module", ending, now, &self.editors));
+                }
+                return Ok(all_changes);
+            }
+        }
+    }
+
+    /// Does `work` on each function with tables of its own, and then merges the tables in a fixed order.
+    fn on_each(
+        &mut self,
+        functions: &[FunctionId],
+        work: impl Fn(&mut Unit<'_>, FunctionId) -> Result<bool, Error> + Sync,
+    ) -> Result<(Functions, Measure), Error> {
+        let Module { tables, functions: states, metadata } = &mut *self.module;
+        let ModuleAnalyses { engine, snapshots, memories } = &mut self.analyses;
+        tables.freeze();
+        memories.resize_with(states.len(), Memory::default);
+        let mut wanted = functions.iter().copied().peekable();
+        let jobs = states.iter_mut().zip(memories).enumerate().filter_map(|(index, (state, memory))| {
+            let id = wanted.next_if_eq(&FunctionId::at(index))?;
+            Some(Job { id, state, memory, outcome: Ok(false), additions: None, growth: Measure::default() })
+        });
+        let mut jobs: Vec<_> = jobs.collect();
+
+        let do_job = |job: &mut Job<'_>| {
+            let analyses = FunctionAnalyses { engine, snapshots, memory: job.memory, id: job.id };
+            let mut unit = Unit { analyses, tables: tables.overlay(), metadata, state: job.state, growth: job.growth };
+            job.outcome = work(&mut unit, job.id);
+            job.growth = unit.growth;
+            job.additions = unit.tables.has_additions().then(|| Box::new(unit.tables));
+        };
+        engine.for_each(&mut jobs, |job| job.state.instruction_count(), do_job);
+
+        for job in &mut jobs {
+            if job.additions.take().is_some_and(|overlay| tables.merge(&overlay, job.state)) {
+                job.memory.forget_analyses();
+            }
+        }
+        let growth = jobs.iter().map(|job| job.growth).sum();
+        let changed = jobs.into_iter().filter_map(|job| job.outcome.map(|it| it.then_some(job.id)).transpose());
+        Ok((changed.collect::<Result<_, _>>()?, growth))
+    }
+
+    /// Counts a run for the bisection, and says whether it is within the limit.
+    fn is_allowed(&mut self, pass: PassId, function: Option<FunctionId>) -> bool {
+        let engine = self.analyses.engine;
+        let Some(bisection) = self.bisection.as_mut().filter(|_| engine.is_optional(pass)) else { return true };
+        bisection.runs += 1;
+        if bisection.runs <= bisection.limit {
+            let function = function.map(|id| self.module.name_of(id).into());
+            bisection.last = Some((engine.registry.spec(pass).name.clone(), function));
+        }
+        bisection.runs <= bisection.limit
+    }
+
+    /// Shows the module to the observer on both sides of `work`.
+    fn watched(
+        &mut self,
+        call: &Call<'_>,
+        work: impl FnOnce(&mut Self) -> Result<(Functions, Measure), Error>,
+    ) -> Result<Changes, Error> {
+        let (step, declarations) = (call.step, self.module.tables.declaration_edits());
+        let plugin = self.analyses.engine.registry.plugin(step.pass);
+        let event = PassEvent { step, plugin, changed: &[], changed_declarations: false, growth: Measure::default() };
+        if self.observer.watches() {
+            self.observer.before(&event, self.module).map_err(Error::Observer)?;
+        }
+        let (changed, growth) = work(self)?;
+        let changed_declarations = self.module.tables.declaration_edits() != declarations;
+        let event = PassEvent { changed: &changed, changed_declarations, growth, ..event };
+        if self.observer.watches() {
+            self.observer.after(&event, self.module).map_err(Error::Observer)?;
+        }
+        Ok(Changes { any: event.has_changed(), functions: changed })
+    }
+
+    fn whole(&mut self, call: &Call<'_>) -> Result<Changes, Error> {
+        let (engine, pass) = (self.analyses.engine, call.step.pass);
+        self.watched(call, |run| {
+            if engine.registry.spec(pass).kind == Kind::Analysis {
+                return run.analyses.refresh(run.module, &[pass]).map(|()| Default::default());
+            }
+            run.idle.resize(run.idle.len().max(call.variant + 1), None);
+            let is_late = engine.is_optional(pass) && engine.is_out_of_time();
+            if run.idle[call.variant] == Some(module_edits(run.module)) || is_late || !run.is_allowed(pass, None) {
+                engine.counters(pass).skips.fetch_add(1, Relaxed);
+                return Ok(Default::default());
+            }
+            run.apply_to_module(call)
+        })
+    }
+
+    fn apply_to_module(&mut self, call: &Call<'_>) -> Result<(Functions, Measure), Error> {
+        let (engine, pass, module) = (self.analyses.engine, call.step.pass, &mut *self.module);
+        let (edits, before) = (module_edits(module), self.analyses.measure(module, engine.options.costs)?);
+        let edits_of: Vec<_> = module.functions.iter().map(FunctionState::edits).collect();
+        let order = match engine.registry.spec(pass).scope {
+            plugins::Scope::Module => vec![FunctionId::NONE],
+            plugins::Scope::Function => callees_first(module),
+        };
+        self.analyses.call(pass, Scope::Module(module), &call.options, &order)?;
+        let new_edits = module_edits(module) - edits;
+        if new_edits == 0 {
+            self.idle[call.variant] = Some(edits);
+            return Ok(Default::default());
+        }
+
+        if engine.verifies_after(pass) {
+            let blame = |invalid| engine.blame(pass, &module.tables, FunctionId::NONE, Cause::LeftInvalid(invalid));
+            verify(module).map_err(blame)?;
+        }
+        let is_changed = |id: &FunctionId| edits_of.get(id.index()) != Some(&module.functions[id.index()].edits());
+        let changed: Functions = (0..module.functions.len()).map(FunctionId::at).filter(is_changed).collect();
+        for &id in &changed {
+            let mut analyses = self.analyses.of_function(id);
+            analyses.memory.editors.push(pass);
+            if module.body(id).entry().get().is_none() {
+                analyses.memory.forget_analyses();
+            } else if let Some(view) = View::Module(module).narrowed_to(id).filter(|_| engine.options.verify_analyses) {
+                analyses.verify_survivors(view)?;
+            }
+            if module.functions[id.index()].is_sparse() {
+                module.functions[id.index()].compact();
+            }
+        }
+        let growth = self.analyses.measure(module, engine.options.costs)? - before;
+        engine.count_change(pass, new_edits, growth);
+        self.editors.push(pass);
+        Ok((changed, growth))
+    }
+}
+
+fn callees_first(module: &Module) -> Vec<FunctionId> {
+    let mut services = NoServices;
+    let mut session = Session::new(Scope::ReadOnly(View::Module(module)), &[], &mut services);
+    CallGraph::of(&swayopt_plugin::Module::new(&mut host_object(&mut session))).callees_first().to_vec()
+}
+
+impl Driver for Run<'_> {
+    fn run(&mut self, call: &Call<'_>, functions: &[FunctionId]) -> Result<Functions, Error> {
+        let changes = self.watched(call, |run| {
+            let mut allowed = functions.to_vec();
+            allowed.retain(|&id| {
+                run.inspect(id, |it, view| is_idle(it, view, call)) || run.is_allowed(call.step.pass, Some(id))
+            });
+            run.on_each(&allowed, |unit, _| unit.apply(call))
+        })?;
+        Ok(changes.functions)
+    }
+
+    fn inspect<T>(&mut self, function: FunctionId, look: impl FnOnce(&mut FunctionAnalyses<'_>, View<'_>) -> T) -> T {
+        let view = View::Module(self.module).narrowed_to(function).expect("the function exists");
+        look(&mut self.analyses.of_function(function), view)
+    }
+
+    fn print(&mut self) -> Result<(), Error> {
+        self.observer.print(self.module).map_err(Error::Observer)
+    }
+
+    fn verify(&mut self) -> Result<(), Error> {
+        verify(self.module).map_err(Error::InvalidOutput)
+    }
+}

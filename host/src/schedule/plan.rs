@@ -1,0 +1,126 @@
+//! Cuts a pipeline at its barriers, and works out once what each run of a pass would have to.
+
+use std::{collections::BTreeSet, slice};
+
+use crate::{
+    pipeline::{Limits, PassStep, Step, is_per_function},
+    plugins::{Kind, PassId, Registry, Scope},
+};
+
+/// A part of the pipeline between two barriers.
+pub(super) enum Phase<'a> {
+    Stretch(Stretch<'a>),
+    /// A pass that gets the whole module.
+    Whole(Call<'a>),
+    /// The others run where the first has changed something.
+    Followed(Box<Phase<'a>>, Vec<Phase<'a>>),
+    Repeat(Limits, Vec<Phase<'a>>),
+}
+
+/// Steps that each function can go through by itself.
+pub(super) struct Stretch<'a> {
+    pub nodes: Vec<Node<'a>>,
+    /// The analyses that it may ask for. Those of the module are brought up to date first.
+    pub needs: Vec<PassId>,
+    /// Whether some step looks at the whole module, so that the functions must keep in step.
+    pub shows_module: bool,
+}
+
+pub(super) enum Node<'a> {
+    /// A pass and its follow-ups.
+    Pass(Call<'a>, Vec<Node<'a>>),
+    Repeat(Limits, Vec<Node<'a>>),
+    Print,
+    Verify,
+}
+
+pub(super) struct Call<'a> {
+    pub step: &'a PassStep,
+    /// The same for all steps with this pass and these options.
+    pub variant: usize,
+    /// Every option of the pass, with its value.
+    pub options: Vec<(String, String)>,
+}
+
+pub(super) struct Planner<'a> {
+    registry: &'a Registry,
+    /// The analysis that estimates costs.
+    cost: Option<PassId>,
+    always_costs: bool,
+    variants: Vec<&'a PassStep>,
+}
+
+pub(super) fn all_options(registry: &Registry, pass: PassId, changed: &[(String, String)]) -> Vec<(String, String)> {
+    let options = registry.spec(pass).options.iter().map(|option| {
+        let set = changed.iter().find(|(name, _)| *name == option.name).cloned();
+        set.unwrap_or_else(|| (option.name.clone(), option.default.default_value()))
+    });
+    options.collect()
+}
+
+/// The passes of `steps` and all that they require, with `cost` if anything will ask for it.
+pub(super) fn passes_used(registry: &Registry, steps: &[Step], cost: Option<PassId>, always: bool) -> Vec<PassId> {
+    let measures = Step::all(steps).any(|step| matches!(step, Step::Repeat(repeat) if repeat.limits.min_gain > 0.0));
+    let asked = Step::passes(steps).map(|step| step.pass).chain(cost.filter(|_| measures || always));
+    let all = asked.flat_map(|pass| registry.all_requirements(pass).iter().copied().chain([pass]));
+    all.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(registry: &'a Registry, cost: Option<PassId>, always_costs: bool) -> Self {
+        Self { registry, cost, always_costs, variants: Vec::new() }
+    }
+
+    pub fn phases(&mut self, steps: &'a [Step]) -> Vec<Phase<'a>> {
+        let registry = self.registry;
+        let groups = steps.chunk_by(|a, b| is_per_function(registry, a) && is_per_function(registry, b));
+        groups.filter_map(|group| self.phase(group)).collect()
+    }
+
+    fn phase(&mut self, group: &'a [Step]) -> Option<Phase<'a>> {
+        Some(match &group[0] {
+            first if is_per_function(self.registry, first) => {
+                let nodes = self.nodes(group);
+                let shows_module = Step::all(group).any(|step| matches!(step, Step::Print | Step::Verify));
+                Phase::Stretch(Stretch { nodes, needs: self.needs(group), shows_module })
+            }
+            Step::Repeat(repeat) => Phase::Repeat(repeat.limits, self.phases(&repeat.body)),
+            Step::Pass(step) => {
+                let (spec, call) = (self.registry.spec(step.pass), self.call(step));
+                let first = if spec.scope == Scope::Module || (spec.callees_first && spec.kind != Kind::Analysis) {
+                    Phase::Whole(call)
+                } else {
+                    let alone = Step::Pass(PassStep { follow_ups: Vec::new(), ..step.clone() });
+                    let (nodes, needs) = (vec![Node::Pass(call, Vec::new())], self.needs(slice::from_ref(&alone)));
+                    Phase::Stretch(Stretch { nodes, needs, shows_module: false })
+                };
+                Phase::Followed(Box::new(first), self.phases(&step.follow_ups))
+            }
+            _ => return None,
+        })
+    }
+
+    fn needs(&self, steps: &[Step]) -> Vec<PassId> {
+        passes_used(self.registry, steps, self.cost, self.always_costs)
+    }
+
+    fn nodes(&mut self, steps: &'a [Step]) -> Vec<Node<'a>> {
+        let nodes = steps.iter().filter_map(|step| match step {
+            Step::Pass(step) => Some(Node::Pass(self.call(step), self.nodes(&step.follow_ups))),
+            Step::Repeat(repeat) => Some(Node::Repeat(repeat.limits, self.nodes(&repeat.body))),
+            Step::Print => Some(Node::Print),
+            Step::Verify => Some(Node::Verify),
+            Step::Barrier | Step::Stage(_) => None,
+        });
+        nodes.collect()
+    }
+
+    fn call(&mut self, step: &'a PassStep) -> Call<'a> {
+        let known = self.variants.iter().position(|other| other.pass == step.pass && other.options == step.options);
+        let variant = known.unwrap_or_else(|| {
+            self.variants.push(step);
+            self.variants.len() - 1
+        });
+        Call { step, variant, options: all_options(self.registry, step.pass, &step.options) }
+    }
+}
