@@ -16,9 +16,13 @@ pub(super) const CHECKED: E = E::MAY_TRAP.union(E::READS_FLAG);
 pub(super) const STORAGE_READ: E = READ.union(E::READS_STORAGE);
 pub(super) const STORAGE_WRITE: E = STORAGE_READ.union(E::WRITES_STORAGE).union(E::MAY_TRAP);
 pub(super) const TRANSFER: E = READ.union(E::OBSERVABLE).union(E::READS_CHAIN).union(E::MAY_TRAP);
-/// The callee can read all of the caller's memory, but write none of it.
-pub(super) const CONTRACT_CALL: E =
-    TRANSFER.union(STORAGE_WRITE).union(E::READS_ANY_MEMORY).union(E::ALLOCATES).union(E::CONTROL);
+/// The callee can read all of the caller's memory. It writes only the transaction's outputs there.
+pub(super) const CONTRACT_CALL: E = TRANSFER
+    .union(STORAGE_WRITE)
+    .union(E::READS_ANY_MEMORY)
+    .union(E::WRITES_ANY_MEMORY)
+    .union(E::ALLOCATES)
+    .union(E::CONTROL);
 pub(super) const ANYTHING: E = E::all().difference(E::READS_STATUS).difference(E::FEEDS_STATUS);
 
 /// How many bytes an instruction touches through one operand.

@@ -7,8 +7,8 @@ pub(super) const DIRECTIVE: &str = "// swayopt:";
 /// The directive of a module whose `string<N>` takes exactly N bytes.
 pub(super) const UNPADDED_STRINGS: &str = "unpadded-strings";
 /// The directives of a function, each followed by names of parameters.
-pub(super) const PARAM_DIRECTIVES: [(&str, ParamFlags); 2] =
-    [("exclusive", ParamFlags::EXCLUSIVE), ("scratch", ParamFlags::SCRATCH)];
+pub(super) const PARAM_DIRECTIVES: [(&str, ParamFlags); 3] =
+    [("exclusive", ParamFlags::EXCLUSIVE), ("scratch", ParamFlags::SCRATCH), ("result", ParamFlags::RESULT)];
 /// Metadata that says nothing. The compiler's parser needs some to see where an asm opcode ends.
 pub(super) const END_OF_OPCODE: &str = "end_of_opcode";
 

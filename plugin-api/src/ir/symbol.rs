@@ -45,6 +45,9 @@ flag_set! {
         EXCLUSIVE = 2,
         /// The caller never reads what the call writes to the pointee: it is a private copy.
         SCRATCH = 4,
+        /// The pointee receives a result. The call counts as writing all of it: what it held before
+        /// is lost, and a byte that the callee does not write counts as never written.
+        RESULT = 8,
     }
 }
 

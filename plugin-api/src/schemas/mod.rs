@@ -1,11 +1,15 @@
 //! The results of the bundled analyses.
 
+mod alias;
 mod control_flow;
 mod cost;
 mod flags;
 mod ranges;
+mod summaries;
 
+pub use alias::{Alias, Exposure, Object, ObjectKind, Place, Region, Touch, Touches};
 pub use control_flow::{DominanceFrontiers, Dominators, Postorder};
 pub use cost::Cost;
 pub use flags::{FlagSet, FlagStates, Flags, FunctionFlagUse};
 pub use ranges::ValueRanges;
+pub use summaries::{Extent, ParamUse, Summaries};

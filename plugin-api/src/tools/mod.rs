@@ -4,9 +4,11 @@ mod address;
 mod bounds;
 mod call_graph;
 mod side_table;
+mod ssa;
 mod worklist;
 
 pub use bounds::Bounds;
 pub use call_graph::{CallGraph, CallSite};
 pub use side_table::SideTable;
+pub use ssa::{SsaBuilder, Variable};
 pub use worklist::Worklist;
