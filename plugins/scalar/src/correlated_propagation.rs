@@ -8,7 +8,7 @@ use swayopt_plugin::*;
 
 use crate::const_folding::fold_branch;
 use crate::edits::{
-    edge_for, erase_unreachable, feeds_status, is_pointer, reachable_instructions, replace_word, word_operands,
+    edge_for, erase_unreachable, feeds_status, is_number, reachable_instructions, replace_word, word_operands,
 };
 
 pub const PASS: Pass = Pass::function("correlated-propagation", "Fold what earlier branches and checks decide", run)
@@ -96,10 +96,8 @@ fn constant_operands<'a>(f: &'a Function, ranges: &'a ValueRanges, user: Value) 
         f.retyped(user).is_some() || f.as_asm(user).is_some() && f.effects(user).contains(Effects::READS_STATUS);
     let operands = if is_exempt { &[] } else { f.operands(user) };
     // A pointer keeps its origin, which tells what it can reach.
-    let is_number =
-        |value| f.tables().is_word(f.ty(value)) && !is_pointer(f, value) && !is_pointer(f, f.strip_casts(value));
     let varying =
-        operands.iter().enumerate().filter(move |&(_, &value)| f.known_word(value).is_none() && is_number(value));
+        operands.iter().enumerate().filter(move |&(_, &value)| f.known_word(value).is_none() && is_number(f, value));
     varying.filter_map(move |(index, &value)| Some(Finding::Operand(index, ranges.bounds(f, value, user).only()?)))
 }
 

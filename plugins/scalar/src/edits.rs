@@ -2,6 +2,9 @@
 
 use swayopt_plugin::*;
 
+/// How many steps of an address are folded at once.
+const CHAIN_LIMIT: usize = 16;
+
 /// The instructions of the reachable blocks, each after its operands.
 pub fn reachable_instructions(f: &Function) -> Vec<Value> {
     let mut instructions = Vec::with_capacity(f.instruction_count());
@@ -29,6 +32,28 @@ pub fn with_constant(f: &Function, value: Value, opcode: Opcode) -> Option<(Valu
 /// Whether `value` has a pointer type.
 pub fn is_pointer(f: &Function, value: Value) -> bool {
     f.tables().is_pointer(f.ty(value))
+}
+
+/// Whether `value` is a word that neither is a pointer nor was cast from one.
+pub fn is_number(f: &Function, value: Value) -> bool {
+    f.tables().is_word(f.ty(value)) && !is_pointer(f, value) && !is_pointer(f, f.strip_casts(value))
+}
+
+/// `address` as a base and a distance. Unlike `split_address`, it stops at checked integer arithmetic.
+pub fn split_pointer(f: &Function, mut address: Value) -> (Value, i64) {
+    let mut total = 0;
+    for _ in 0..CHAIN_LIMIT {
+        address = f.strip_casts(address);
+        let is_step = is_pointer(f, address) && f.opcode(address) != Opcode::INIT_AGGR;
+        let Some((base, distance)) = f.address_step(address).filter(|_| is_step) else { break };
+        (address, total) = (base, total + distance);
+    }
+    (address, total)
+}
+
+/// Whether `value` is a cast or a constant address, which costs little and can be made anywhere.
+pub fn is_free(f: &Function, value: Value) -> bool {
+    matches!(f.opcode(value), Opcode::GET_LOCAL | Opcode::GET_GLOBAL) || split_pointer(f, value).0 != value
 }
 
 /// Whether the next instruction reads the `$of` or `$err` of this one, so that it must stay as it is.

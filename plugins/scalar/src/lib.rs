@@ -5,6 +5,8 @@
 
 #![forbid(unsafe_code)]
 
+mod adce;
+mod bdce;
 mod const_folding;
 mod correlated_propagation;
 mod edits;
@@ -12,18 +14,26 @@ mod flags;
 mod fold_flags;
 mod gvn;
 mod instcombine;
+mod jump_threading;
+mod merge_load_store;
+mod reassociate;
 mod sccp;
 mod simplify_asm;
 mod value_ranges;
 
 swayopt_plugin::export_passes![
-    flags::PASS,
-    value_ranges::PASS,
+    adce::PASS,
+    bdce::PASS,
     const_folding::PASS,
     correlated_propagation::PASS,
+    flags::PASS,
     fold_flags::PASS,
     gvn::PASS,
     instcombine::PASS,
+    jump_threading::PASS,
+    merge_load_store::PASS,
+    reassociate::PASS,
     sccp::PASS,
     simplify_asm::PASS,
+    value_ranges::PASS,
 ];

@@ -2,10 +2,8 @@
 
 use swayopt_plugin::*;
 
-use crate::edits::{is_pointer, is_used_once, operands_of, word_operands};
+use crate::edits::{is_pointer, is_used_once, operands_of, split_pointer, word_operands};
 
-/// How many steps of an address are folded at once.
-const CHAIN_LIMIT: usize = 16;
 /// How many users of a sum are examined.
 const USER_LIMIT: usize = 8;
 
@@ -25,22 +23,10 @@ pub fn shorten_cast(f: &mut Function, cast: Value) -> Option<Value> {
     (f.ty(source) == ty || f.as_word(source).is_some_and(holds) || source != direct && !needs_step).then_some(source)
 }
 
-/// `address` as a base and a distance. Unlike `split_address`, it stops at checked integer arithmetic.
-pub fn split(f: &Function, mut address: Value) -> (Value, i64) {
-    let mut total = 0;
-    for _ in 0..CHAIN_LIMIT {
-        address = f.strip_casts(address);
-        let is_step = is_pointer(f, address) && f.opcode(address) != Opcode::INIT_AGGR;
-        let Some((base, distance)) = f.address_step(address).filter(|_| is_step) else { break };
-        (address, total) = (base, total + distance);
-    }
-    (address, total)
-}
-
 /// A `get_elem_ptr` with constant indices becomes an addition.
 pub fn flatten_element(f: &mut Function, element: Value) -> Option<Value> {
     f.address_step(element)?;
-    let (base, distance) = split(f, element);
+    let (base, distance) = split_pointer(f, element);
     Some(f.before(element).offset(base, distance))
 }
 
@@ -52,7 +38,7 @@ pub fn simplify_sum(f: &mut Function, sum: Value) -> Option<Value> {
         return distance_between(f, sum).or_else(|| as_address(f, sum));
     }
     if let Some((_, own)) = f.address_step(sum) {
-        let (base, distance) = split(f, sum);
+        let (base, distance) = split_pointer(f, sum);
         let is_direct = base == left && distance == own && (f.operand(sum, 0) == left || !is_pointer(f, left));
         return (!is_direct).then(|| f.before(sum).offset(base, distance));
     }
@@ -72,7 +58,7 @@ pub fn simplify_sum(f: &mut Function, sum: Value) -> Option<Value> {
 /// The difference of two addresses on one base.
 fn distance_between(f: &mut Function, difference: Value) -> Option<Value> {
     let [(end_base, end), (start_base, start)] =
-        operands_of(f, difference, Opcode::SUB)?.map(|address| split(f, address));
+        operands_of(f, difference, Opcode::SUB)?.map(|address| split_pointer(f, address));
     let distance = u64::try_from(end - start).ok().filter(|_| end_base == start_base && is_pointer(f, end_base))?;
     Some(f.u64(distance))
 }
@@ -92,7 +78,7 @@ fn as_address(f: &mut Function, sum: Value) -> Option<Value> {
     let gives_address = f.is_used(sum)
         && f.users(sum).enumerate().all(|(count, user)| count < USER_LIMIT && f.opcode(user) == Opcode::INT_TO_PTR);
     let stays_in_object = f.as_word(distance).is_some()
-        && matches!(f.opcode(split(f, base).0), Opcode::GET_LOCAL | Opcode::GET_GLOBAL | Opcode::ALLOC)
+        && matches!(f.opcode(split_pointer(f, base).0), Opcode::GET_LOCAL | Opcode::GET_GLOBAL | Opcode::ALLOC)
         && Bounds::is_safe(opcode, f.bounds(base), f.bounds(distance));
     if !gives_address && !stays_in_object {
         return None;

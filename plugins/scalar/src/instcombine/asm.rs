@@ -3,8 +3,7 @@
 use smallvec::SmallVec;
 use swayopt_plugin::*;
 
-use super::addresses::split;
-use crate::edits::arithmetic;
+use crate::edits::{arithmetic, split_pointer};
 
 /// The immediate of `wqop` that adds a register to a number in memory.
 const ADD_DIRECT: u64 = 0;
@@ -26,14 +25,15 @@ pub fn simplify(f: &mut Function, block: Value) -> Option<Value> {
             _ => None,
         },
         ("wqop", &[sum, number, step]) if f.ty(block) == Type::UNIT && op.immediate == Some(ADD_DIRECT).into() => {
-            (f.known_word(step) == Some(0) && split(f, sum) == split(f, number)).then(|| f.word(Type::UNIT, 0))
+            (f.known_word(step) == Some(0) && split_pointer(f, sum) == split_pointer(f, number))
+                .then(|| f.word(Type::UNIT, 0))
         }
         _ => None,
     }
 }
 
 fn compare_memory(f: &mut Function, block: Value, addresses: [Value; 2], length: u64) -> Option<Value> {
-    let [first, second] = addresses.map(|address| split(f, address));
+    let [first, second] = addresses.map(|address| split_pointer(f, address));
     // Two loads cost as much as `meq`, and pay only where they can keep a local out of memory.
     let reads_local = [first, second].iter().any(|&(base, _)| f.as_local(base).is_some());
     let b = &mut f.before(block);

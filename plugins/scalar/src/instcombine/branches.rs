@@ -2,10 +2,10 @@
 
 use swayopt_plugin::*;
 
-use super::{addresses::split, comparisons::negation};
+use super::comparisons::negation;
 use crate::{
     const_folding::fold_branch,
-    edits::{arithmetic, edge_for, with_constant, word_operands},
+    edits::{arithmetic, edge_for, split_pointer, with_constant, word_operands},
 };
 
 /// The most instructions in the block of a second test, and between a test of memory and its branch.
@@ -114,7 +114,7 @@ impl Test {
     fn of(f: &Function, value: Value) -> Option<Self> {
         let value = f.strip_casts(value);
         let (opcode, operands) = match f.matches(value, Opcode::WIDE_CMP) {
-            Some(pointers) => (f.as_wide(value)?, pointers.map(|pointer| split(f, pointer))),
+            Some(pointers) => (f.as_wide(value)?, pointers.map(|pointer| split_pointer(f, pointer))),
             None => {
                 let constant = |value| f.as_word(value).map(|word| (Value::NONE, word as i64));
                 (f.opcode(value), word_operands(f, value)?.map(|value| constant(value).unwrap_or((value, 0))))

@@ -2,8 +2,9 @@
 
 use swayopt_plugin::*;
 
-use super::addresses::split;
-use crate::edits::{arithmetic, arithmetic_with, is_pointer, is_used_once, operands_of, with_constant, word_operands};
+use crate::edits::{
+    arithmetic, arithmetic_with, is_pointer, is_used_once, operands_of, split_pointer, with_constant, word_operands,
+};
 
 /// A comparison of words.
 pub fn simplify(f: &mut Function, value: Value) -> Option<Value> {
@@ -31,7 +32,7 @@ pub fn simplify(f: &mut Function, value: Value) -> Option<Value> {
 
 /// Addresses on one base compare as their distances from it do.
 fn compare_addresses(f: &Function, opcode: Opcode, a: Value, b: Value) -> Option<bool> {
-    let ((base, first), (other, second)) = (split(f, a), split(f, b));
+    let ((base, first), (other, second)) = (split_pointer(f, a), split_pointer(f, b));
     let (first, second) = (u64::try_from(first).ok()?, u64::try_from(second).ok()?);
     (base == other && is_pointer(f, base)).then(|| f.evaluate(opcode, first, second)).flatten().map(|word| word != 0)
 }
@@ -54,7 +55,7 @@ fn negate(f: &mut Function, at: Value, condition: Value) -> Option<Value> {
 /// A 256-bit number compared with itself.
 pub fn simplify_wide(f: &mut Function, value: Value) -> Option<Value> {
     let ([a, b], opcode) = (f.matches(value, Opcode::WIDE_CMP)?, f.as_wide(value)?);
-    (split(f, a) == split(f, b)).then(|| f.bool(opcode == Opcode::EQ))
+    (split_pointer(f, a) == split_pointer(f, b)).then(|| f.bool(opcode == Opcode::EQ))
 }
 
 /// A `bitcast` to `bool` takes two instructions, and `0 < x` one.
