@@ -4,6 +4,7 @@ mod alias;
 mod control_flow;
 mod cost;
 mod flags;
+mod frequency;
 mod ranges;
 mod summaries;
 
@@ -11,5 +12,6 @@ pub use alias::{Alias, Exposure, Object, ObjectKind, Place, Region, Touch, Touch
 pub use control_flow::{DominanceFrontiers, Dominators, Postorder};
 pub use cost::Cost;
 pub use flags::{FlagSet, FlagStates, Flags, FunctionFlagUse};
+pub use frequency::{Frequencies, RevertOnly};
 pub use ranges::ValueRanges;
 pub use summaries::{Extent, ParamUse, Summaries};

@@ -5,14 +5,6 @@
 
 use swayopt_plugin::{AsmData, AsmOp, Block, Edge, Function, Opcode, Postorder, Register, SideTable, Type, Value};
 
-/// The largest number that `movi` takes.
-pub const MAX_IMMEDIATE: u64 = (1 << 18) - 1;
-/// The largest number that `addi` and its kin take.
-pub const MAX_SHORT_IMMEDIATE: u64 = (1 << 12) - 1;
-/// How far into the data section a word can be loaded from, less room for the back end's own entries.
-pub const WORD_LOAD_REACH: u64 = 31 * 1024;
-pub const ARGUMENT_REGISTERS: usize = 6;
-
 /// Opcodes that can trap, and that the back end drops when their result is unused.
 const CHECKED: &[&str] = &[
     "add", "addi", "sub", "subi", "mul", "muli", "div", "divi", "mod", "modi", "exp", "expi", "mlog", "mroo", "gm",

@@ -7,10 +7,10 @@
 use swayopt_plugin::{
     Constant, ConstantKind, Function, FunctionId, GlobalKind, Module, Opcode, Pass, Tables, Target, Type, TypeKind,
     Value,
+    fuel::{ARGUMENT_REGISTERS, MAX_IMMEDIATE, MAX_SHORT_IMMEDIATE},
 };
 
 use crate::{
-    back_end::{ARGUMENT_REGISTERS, MAX_IMMEDIATE, MAX_SHORT_IMMEDIATE},
     lower_data::data_size,
     lower_quirks::{is_missing_operand, meets_itself},
     values::has_wide_type,

@@ -10,14 +10,15 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use swayopt_plugin::{
     Constant, ConstantData, ConstantKind, Effects, Function, FunctionId, Global, GlobalData, GlobalKind, Local,
-    LocalData, Metadata, Module, Pass, SideTable, Tables, Type, TypeKind, Value,
+    LocalData, Metadata, Module, Pass, SideTable, Tables, Type, TypeKind, Value, fuel::MAX_IMMEDIATE,
 };
-
-use crate::back_end::{MAX_IMMEDIATE, WORD_LOAD_REACH};
 
 pub const PASS: Pass = Pass::module("lower-data", "Turn initialised locals and aggregate globals into flat data", run)
     .category("lowering")
     .mandatory();
+
+/// How far into the data section a word can be loaded from, less room for the back end's own entries.
+const WORD_LOAD_REACH: u64 = 31 * 1024;
 
 /// The globals that this pass may share, by value.
 type Pool = FxHashMap<Constant, Global>;
