@@ -7,8 +7,6 @@ use swayopt_plugin::{
     Access, Block, Effects, Function, GlobalKind, Handle, Opcode, Param, ParamFlags, SideTable, Use, Value,
 };
 
-use crate::ret_demotion::RESULT_NAME;
-
 /// How many instructions a scan looks at.
 pub const SCAN_LIMIT: usize = 96;
 /// An address derived in more steps than this counts as escaped.
@@ -222,7 +220,7 @@ impl Usage {
                         self.note_write(f.block_of(user), position, is_exact);
                     }
                 } else if let Some(param) = exclusive_param(f, at) {
-                    let is_result = f.tables().text(param.name) == RESULT_NAME;
+                    let is_result = param.flags.contains(ParamFlags::RESULT);
                     self.reads += u32::from(!is_result);
                     self.note_write(f.block_of(user), position, is_exact && is_result);
                 } else {

@@ -17,9 +17,6 @@ use crate::{
 pub const PASS: Pass =
     Pass::module("ret-demotion", "Return wide results through a pointer", run).category("lowering").mandatory();
 
-/// The name of the parameter that takes the result.
-pub const RESULT_NAME: &str = "__ret_value";
-
 fn run(module: &mut Module) {
     copy_called_entries(module);
     let functions = module.functions();
@@ -97,14 +94,14 @@ fn demote_entry(module: &mut Module, id: FunctionId) {
 fn demote_function(module: &mut Module, id: FunctionId) {
     let f = &mut module.edit(id);
     let mut signature = f.signature().clone();
-    let (ty, name, unit) = (f.pointer_to(signature.result), f.name(RESULT_NAME), f.word(Type::UNIT, 0));
+    let (ty, name, unit) = (f.pointer_to(signature.result), f.name("__ret_value"), f.word(Type::UNIT, 0));
     let pointer = f.add_arg(f.entry(), ty);
     for ret in returns(f) {
         let value = f.operand(ret, 0);
         store_unless_never(&mut f.before(ret), pointer, value);
         f.set_operand(ret, 0, unit);
     }
-    let flags = ParamFlags::MUTABLE | ParamFlags::EXCLUSIVE;
+    let flags = ParamFlags::MUTABLE | ParamFlags::EXCLUSIVE | ParamFlags::RESULT;
     signature.params.push(Param { name, ty, flags, metadata: Metadata::NONE });
     signature.result = Type::UNIT;
     module.set_signature(id, &signature);
