@@ -14,12 +14,8 @@ crate::schema! {
 impl RevertOnly {
     /// Computes it, for a pass that has just changed the edges.
     pub fn of(body: &Body) -> Self {
-        let is_exit = |&block: &Block| match body.opcode(body.terminator(block)) {
-            Opcode::BR | Opcode::CBR => false,
-            // A `revert` may only be there to end the block, after a call that ends in `retd`.
-            Opcode::REVERT => body.previous(body.terminator(block)).is_some_and(|last| body.as_call(last).is_some()),
-            _ => true,
-        };
+        let is_exit =
+            |&block: &Block| !matches!(body.opcode(body.terminator(block)), Opcode::BR | Opcode::CBR | Opcode::REVERT);
         let mut marks = vec![1_u8; body.block_bound()];
         let mut pending: Vec<Block> = body.blocks().filter(is_exit).collect();
         while let Some(block) = pending.pop() {
@@ -42,6 +38,7 @@ crate::schema! {
     /// one way can only revert, and a loop goes round eight times.
     pub struct Frequencies("block-frequency", 1) {
         weights: u32,
+        loop_depths: u32,
     }
 }
 
@@ -72,7 +69,12 @@ impl Frequencies {
                 shares[next.index()] = shares[next.index()].saturating_add(share / ways);
             }
         }
-        Self { weights: weights.into() }
+        Self { weights: weights.into(), loop_depths: depths.into() }
+    }
+
+    /// Whether `block` lies in a loop.
+    pub fn is_in_loop(&self, block: Block) -> bool {
+        self.loop_depths.get(block.index()).is_some_and(|&depth| depth > 0)
     }
 
     /// How often `block` runs, in units of which [`Self::ONCE`] make one run. It is 0 for a block that

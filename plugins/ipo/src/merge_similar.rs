@@ -3,12 +3,12 @@
 //! Callees go first, so functions that differ only in their callees' constants follow in the same run.
 //! A merged constant no longer folds, so this belongs after the inlining that folding needs.
 
-use swayopt_plugin::*;
+use swayopt_plugin::{fuel::ARGUMENT_REGISTERS, *};
 
 use crate::{
     calls::{Fixed, Hint, add_parameters, erase_functions, fit, is_fragile, retarget},
     fingerprint::{Fingerprint, Hole},
-    price::{self, ARGUMENT_REGISTERS, Linkage},
+    price::{self, Linkage},
     sequence::{alike, body_size},
 };
 

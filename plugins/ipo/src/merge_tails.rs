@@ -12,7 +12,7 @@ use swayopt_plugin::*;
 use crate::{
     calls::erase_run,
     fingerprint::is_transparent,
-    heat::heat,
+    heat::weights,
     sequence::{Base, Blueprint, Operations, Step, Template, alike},
 };
 
@@ -69,8 +69,8 @@ fn run(f: &mut Function<'_>) {
 }
 
 fn tails(f: &Function<'_>, penalty: i32) -> Vec<Tail> {
-    let blocks: Vec<Block> = Postorder::of(f).reversed().collect();
-    let heat = heat(f, &blocks);
+    let order = Postorder::of(f);
+    let weights = weights(f, &order);
     let key = |&mut block: &mut Block| {
         let last = f.terminator(block);
         let is_mergeable = matches!(f.opcode(last), Opcode::BR | Opcode::RET | Opcode::REVERT | Opcode::RETD);
@@ -94,9 +94,9 @@ fn tails(f: &Function<'_>, penalty: i32) -> Vec<Tail> {
             }
         }
         steps.reverse();
-        Tail { block, steps, is_whole, penalty: penalty * heat[block].weight() }
+        Tail { block, steps, is_whole, penalty: penalty * weights[block] }
     };
-    alike(blocks.iter().copied(), key).into_iter().flatten().map(tail).collect()
+    alike(order.reversed(), key).into_iter().flatten().map(tail).collect()
 }
 
 /// The gain, the length and the tails of each set that ends alike.

@@ -82,7 +82,7 @@ impl Form {
     fn of(f: &Function<'_>, instruction: Value, index: usize) -> Self {
         match f.opcode(instruction) {
             Opcode::CALL => Self::Argument,
-            _ if price::is_word_address(f, instruction, index) => Self::WordAddress,
+            _ if f.is_word_access(f.use_of(instruction, index)) => Self::WordAddress,
             _ if price::is_immediate(f, instruction, index, 0) => Self::Immediate,
             _ => Self::Register,
         }
@@ -91,7 +91,9 @@ impl Form {
     /// The instructions that it takes to make `operand`. Data words are shared, so they do not count.
     pub fn size(self, operand: Operand) -> i32 {
         i32::from(match (self, operand.base) {
-            (Self::Argument, _) | (_, Base::Word(0 | 1)) | (Self::Immediate, Base::Word(0..0x1000)) => false,
+            (Self::Argument, _)
+            | (_, Base::Word(0 | 1))
+            | (Self::Immediate, Base::Word(0..=fuel::MAX_SHORT_IMMEDIATE)) => false,
             (_, Base::Word(_) | Base::Global(_)) => true,
             (Self::WordAddress, _) => false,
             (_, Base::Local(_)) => true,

@@ -216,7 +216,7 @@ impl<'m, 'a> Forecaster<'m, 'a> {
                 let (left, right) = (operand(walk, 0), operand(walk, 1));
                 let guess = Guess::of_binary(f, opcode, left, right);
                 let is_offset = opcode == Opcode::ADD
-                    && right.word().is_some_and(|word| word == 0 || price::merges_into_accesses(f, instruction));
+                    && right.word().is_some_and(|word| word == 0 || feeds_word_accesses(f, instruction));
                 if !is_offset && !guess.is_address() && guess.word().is_none() {
                     keep(f, walk, instruction);
                 }
@@ -403,4 +403,13 @@ fn branch(f: &Function<'_>, profile: &Profile, walk: &mut Walk, block: Block, ar
             None => {}
         }
     }
+}
+
+/// Whether the sum `address` would merge into its users once its offset is a constant.
+fn feeds_word_accesses(f: &Function<'_>, address: Value) -> bool {
+    const FEW: usize = 4;
+    let is_direct = |at: Use| f.is_word_access(at);
+    f.uses(address)
+        .take(FEW)
+        .all(|at| is_direct(at) || (f.retyped(f.user(at)).is_some() && f.uses(f.user(at)).take(FEW).all(is_direct)))
 }

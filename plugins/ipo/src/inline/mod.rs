@@ -54,8 +54,8 @@ const COPY_LIMIT: i32 = 200;
 const CALLER_LIMIT: usize = 6000;
 /// Locals further into a frame cost more to reach. Slots are shared later, so this is generous.
 const FRAME_LIMIT: u64 = 16 << 10;
-/// Of 37 registers, a few are left for addresses and constants.
-const PRESSURE_LIMIT: u32 = 32;
+/// A few registers are left for addresses and constants.
+const PRESSURE_LIMIT: u32 = fuel::REGISTERS as u32 - 5;
 
 struct Policy {
     /// Instructions of growth for each 20 gas.
@@ -200,7 +200,7 @@ impl Wave {
     /// The growth that is worth the gas of a call whose inlining folds `folded` instructions.
     fn worth(&self, module: &Module<'_>, site: &CallSite, folded: i32, policy: &Policy) -> i64 {
         let block = module.function(site.caller).block_of(site.call);
-        let weight = i64::from(self.profile(site.caller).heat[block].weight());
+        let weight = i64::from(self.profile(site.caller).weights[block]);
         // Only about half of what folds is on the path that a run takes.
         let gas = self.profile(site.callee).linkage.gas() + folded.clamp(0, 60) / 2;
         policy.rate * weight * i64::from(gas) / 20

@@ -4,7 +4,7 @@ use swayopt_plugin::*;
 
 use crate::{
     calls::{Hint, is_fragile},
-    heat::{Heat, heat},
+    heat::weights,
     price::{self, Linkage},
 };
 
@@ -19,7 +19,7 @@ pub struct Profile {
     pub blocks: Vec<Block>,
     /// Each block's place in `blocks`.
     pub rank: SideTable<Block, u32>,
-    pub heat: SideTable<Block, Heat>,
+    pub weights: SideTable<Block, i32>,
     /// The locals that will stay in memory whatever is inlined.
     pub pinned: Vec<bool>,
     pub hint: Hint,
@@ -45,14 +45,15 @@ pub fn profiles(module: &Module<'_>, graph: &CallGraph) -> SideTable<FunctionId,
 impl Profile {
     fn of(module: &Module<'_>, graph: &CallGraph, function: FunctionId) -> Self {
         let f = module.function(function);
-        let blocks: Vec<Block> = Postorder::of(&f).reversed().collect();
+        let order = Postorder::of(&f);
+        let blocks: Vec<Block> = order.reversed().collect();
         let mut rank = SideTable::filled(f.block_bound(), u32::MAX);
         blocks.iter().zip(0..).for_each(|(&block, place)| rank[block] = place);
         let (is_fragile, frame_bytes) = (is_fragile(&f), price::frame_bytes(&f));
         let hint = Hint::of(&f);
         let (pressure, live_across) = pressure(&f, &blocks);
         Self {
-            heat: heat(&f, &blocks),
+            weights: weights(&f, &order),
             pinned: pinned_locals(module, graph, &f),
             hint,
             is_inlinable: hint != Hint::Never

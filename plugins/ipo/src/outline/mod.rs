@@ -12,12 +12,12 @@ mod traces;
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use smallvec::SmallVec;
-use swayopt_plugin::*;
+use swayopt_plugin::{fuel::ARGUMENT_REGISTERS, *};
 
 use self::traces::Traces;
 use crate::{
     calls::{call_fitted, end_unreachably, erase_run, fit, new_parameter},
-    price::{self, ARGUMENT_REGISTERS, Linkage},
+    price::{self, Linkage},
     sequence::{Base, Blueprint, Operand, Step, Template, alike},
 };
 

@@ -8,7 +8,7 @@ use swayopt_plugin::*;
 
 use crate::{
     calls::is_fragile,
-    heat::heat,
+    heat::weights,
     price::Linkage,
     sequence::{Base, Operand, Operations, Step, coded},
 };
@@ -65,11 +65,11 @@ impl Traces {
         if !f.signature().is_entry() {
             self.first_call_sizes[f.id()] = Linkage { makes_calls: true, ..linkage }.size() - linkage.size();
         }
-        let blocks: Vec<Block> = Postorder::of(f).reversed().collect();
-        let heat = heat(f, &blocks);
+        let order = Postorder::of(f);
+        let weights = weights(f, &order);
         let mut is_seen = SideTable::<Block, bool>::new(f.block_bound());
         let mut positions = SideTable::<Value, Option<usize>>::new(f.value_bound());
-        for &start in &blocks {
+        for start in order.reversed() {
             let mut line_start = self.steps.len();
             let mut next = Some(start).filter(|&start| !is_seen[start]);
             while let Some(block) = next.take() {
@@ -86,7 +86,7 @@ impl Traces {
                         step.operation = operations.number(vec![opcode.into(), check.passing_slot.into(), check.code]);
                         next = Some(f.target(Edge { branch: instruction, slot: check.passing_slot }));
                     }
-                    let (function, weight, position) = (f.id(), heat[block].weight(), self.steps.len());
+                    let (function, weight, position) = (f.id(), weights[block], self.steps.len());
                     positions[instruction] = Some(position);
                     self.places.push(Place { function, line_end: 0, last_use: position, weight, check, opcode });
                     self.steps.push(step);

@@ -9,12 +9,12 @@
 mod slots;
 
 use smallvec::SmallVec;
-use swayopt_plugin::*;
+use swayopt_plugin::{fuel::ARGUMENT_REGISTERS, *};
 
 use self::slots::{Slot, Usage};
 use crate::{
     calls::{add_parameters, erase_unused, is_fragile, retain_parameters, retarget, returns, substitute},
-    price::{ARGUMENT_REGISTERS, Linkage},
+    price::Linkage,
 };
 
 pub const PASS: Pass = Pass::module("promote-arguments", "Pass and return small aggregates in registers", run)
@@ -27,64 +27,64 @@ const NEARBY: usize = 32;
 
 /// The bytes from an address on that can be touched without a fault.
 #[derive(Clone, Copy, Debug, Default)]
-struct Extent {
+struct Reach {
     readable: i64,
     writable: i64,
 }
 
-type Extents = SideTable<FunctionId, SmallVec<[Extent; ARGUMENT_REGISTERS]>>;
+type Reaches = SideTable<FunctionId, SmallVec<[Reach; ARGUMENT_REGISTERS]>>;
 
 fn run(module: &mut Module<'_>) {
     let graph = CallGraph::of(module);
-    let extents = extents(module, &graph);
+    let reaches = reaches(module, &graph);
     for &function in graph.callees_first() {
         let is_changeable = graph.is_private(function) && !graph.is_recursive(function);
         // Last first, so that a parameter keeps its position until its turn.
-        for (position, &extent) in extents[function].iter().enumerate().rev().filter(|_| is_changeable) {
-            if let Some(promotion) = Promotion::of(module, &graph, function, position, extent) {
+        for (position, &reach) in reaches[function].iter().enumerate().rev().filter(|_| is_changeable) {
+            if let Some(promotion) = Promotion::of(module, &graph, function, position, reach) {
                 promotion.apply(module, &graph, function, position);
             }
         }
     }
 }
 
-/// The extent that all calls give each parameter.
-fn extents(module: &Module<'_>, graph: &CallGraph) -> Extents {
-    let mut extents = Extents::new(module.tables().function_bound());
+/// The reach that all calls give each parameter.
+fn reaches(module: &Module<'_>, graph: &CallGraph) -> Reaches {
+    let mut reaches = Reaches::new(module.tables().function_bound());
     for function in graph.callers_first().filter(|&id| graph.is_private(id) && !graph.is_recursive(id)) {
-        let everything = Extent { readable: i64::MAX, writable: i64::MAX };
-        let mut own: SmallVec<[Extent; ARGUMENT_REGISTERS]> =
+        let everything = Reach { readable: i64::MAX, writable: i64::MAX };
+        let mut own: SmallVec<[Reach; ARGUMENT_REGISTERS]> =
             SmallVec::from_elem(everything, module.tables().signature(function).params.len());
         for site in graph.calls_to(function) {
             let caller = module.function(site.caller);
-            for (extent, &arg) in own.iter_mut().zip(caller.operands(site.call)) {
-                let given = extent_of(&caller, arg, &extents[site.caller]);
-                *extent = Extent {
-                    readable: extent.readable.min(given.readable),
-                    writable: extent.writable.min(given.writable),
+            for (reach, &arg) in own.iter_mut().zip(caller.operands(site.call)) {
+                let given = reach_of(&caller, arg, &reaches[site.caller]);
+                *reach = Reach {
+                    readable: reach.readable.min(given.readable),
+                    writable: reach.writable.min(given.writable),
                 };
             }
         }
-        extents[function] = own;
+        reaches[function] = own;
     }
-    extents
+    reaches
 }
 
-fn extent_of(f: &Function<'_>, address: Value, params: &[Extent]) -> Extent {
+fn reach_of(f: &Function<'_>, address: Value, params: &[Reach]) -> Reach {
     let (base, offset) = f.split_address(address);
     let size = |ty| i64::try_from(f.size_of(ty)).unwrap_or(0);
     let whole = if let Some(data) = f.as_local(base).map(|local| f.local(local)) {
-        Extent { readable: size(data.ty), writable: if data.fixed_value().is_some() { 0 } else { size(data.ty) } }
+        Reach { readable: size(data.ty), writable: if data.fixed_value().is_some() { 0 } else { size(data.ty) } }
     } else if let Some(global) = f.as_global(base) {
-        Extent { readable: size(f.tables().global(global).ty), writable: 0 }
+        Reach { readable: size(f.tables().global(global).ty), writable: 0 }
     } else {
         let position = f.params().iter().position(|&param| param == base);
         position.and_then(|position| params.get(position).copied()).unwrap_or_default()
     };
     if offset < 0 {
-        Extent::default()
+        Reach::default()
     } else {
-        Extent { readable: whole.readable - offset, writable: whole.writable - offset }
+        Reach { readable: whole.readable - offset, writable: whole.writable - offset }
     }
 }
 
@@ -96,16 +96,11 @@ struct Promotion {
 }
 
 impl Promotion {
-    fn of(
-        module: &Module<'_>,
-        graph: &CallGraph,
-        function: FunctionId,
-        position: usize,
-        extent: Extent,
-    ) -> Option<Self> {
+    fn of(module: &Module<'_>, graph: &CallGraph, function: FunctionId, position: usize, reach: Reach) -> Option<Self> {
         let f = module.function(function);
         let param = f.signature().params[position];
         let Usage { mut slots, mut copies, others } = Usage::of(&f, f.params()[position])?;
+        let needs_input = |slot: &Slot| !param.flags.contains(ParamFlags::RESULT) && slot.needs_input(&f);
         let written = slots.iter().filter(|slot| !slot.writes.is_empty()).count();
         let keeps_pointer = !others.is_empty() || written > 1;
         if keeps_pointer {
@@ -114,11 +109,7 @@ impl Promotion {
             let is_apart = others.iter().all(|range| range.start >= tag.end() || range.end <= tag.offset);
             let is_copied = copies.iter().any(|(copy, _)| tag.reads.contains(copy) || tag.writes.contains(copy));
             let is_constant = |&write: &Value| f.as_word(f.operand(write, 1)).is_some();
-            if !is_apart
-                || is_copied
-                || tag.writes.len() < 2
-                || !tag.writes.iter().all(is_constant)
-                || tag.needs_input(&f)
+            if !is_apart || is_copied || tag.writes.len() < 2 || !tag.writes.iter().all(is_constant) || needs_input(tag)
             {
                 return None;
             }
@@ -135,9 +126,9 @@ impl Promotion {
             return None;
         }
         let slots: Vec<_> =
-            slots.into_iter().map(|slot| (slot.needs_input(&f), slot)).map(|(input, slot)| (slot, input)).collect();
+            slots.into_iter().map(|slot| (needs_input(&slot), slot)).map(|(input, slot)| (slot, input)).collect();
         let can_fault = |(slot, is_input): &(Slot, bool)| {
-            let limit = if slot.writes.is_empty() { extent.readable } else { extent.writable };
+            let limit = if slot.writes.is_empty() { reach.readable } else { reach.writable };
             *is_input && slot.end() > limit && !(slot.writes.is_empty() && is_read_at_once(&f, slot))
         };
         let is_safe = !slots.iter().any(can_fault);
