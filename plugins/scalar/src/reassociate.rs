@@ -9,7 +9,7 @@ use swayopt_plugin::*;
 
 use crate::edits::{
     arithmetic, arithmetic_with, erase_if_dead, feeds_status, is_pointer, is_used_once, operands_of, replace_word,
-    with_constant, word_operands,
+    sole_user, with_constant, word_operands,
 };
 
 pub const PASS: Pass = Pass::function("reassociate", "Gather constants and cancel terms, keeping every check", run)
@@ -87,7 +87,7 @@ fn gather(f: &mut Function, value: Value, stretches: &mut SideTable<Value, u32>,
     let (variable, constant) = match (opcode, f.as_word(other)) {
         (Opcode::ADD | Opcode::SUB, Some(second)) => (None, first.checked_add(second)?),
         (Opcode::MUL | Opcode::DIV, Some(second)) => (None, first.checked_mul(second).filter(|&product| product != 0)?),
-        (Opcode::ADD, None) => (Some(other), first),
+        (Opcode::ADD, None) if meets_constant(f, value, other) => (Some(other), first),
         _ => return None,
     };
     let old_operands = f.operands(value).to_vec();
@@ -107,6 +107,12 @@ fn gather(f: &mut Function, value: Value, stretches: &mut SideTable<Value, u32>,
         gather(f, total, stretches, false);
     }
     Some(())
+}
+
+/// Whether the term `other` of `sum`, or the sum that `sum` is a term of, may hold a constant.
+fn meets_constant(f: &Function, sum: Value, other: Value) -> bool {
+    with_constant(f, other, Opcode::ADD).is_some()
+        || sole_user(f, sum).is_some_and(|user| f.opcode(user) == Opcode::ADD)
 }
 
 /// Erases an unused `x + 3` that is followed by `x + 8`, and likewise for `-` and `*`.

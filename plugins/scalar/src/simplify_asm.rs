@@ -179,7 +179,7 @@ fn is_simplest(f: &Function, block: Value, asm: &AsmData) -> bool {
 /// The values in an asm block's registers.
 struct Registers {
     declared: Vec<Value>,
-    /// `$hp`, once the block has allocated.
+    /// `$hp`, if the allocation that set it is known.
     heap: Option<Value>,
 }
 
@@ -198,7 +198,9 @@ fn split(f: &mut Function, block: Value) {
     let (asm, ty) = (f.tables().asm_data(Asm(f.imm(block) as u32)).clone(), f.ty(block));
     let mut inputs = f.operands(block).iter().copied();
     let declared = asm.slots.iter().map(|slot| slot.is_input.then(|| inputs.next()).flatten().unwrap_or_default());
-    let mut registers = Registers { declared: declared.collect(), heap: None };
+    let reads_heap = f.effects(block).contains(Effects::READS_HEAP_POINTER);
+    let heap = reads_heap.then(|| last_allocation(f, block)).flatten();
+    let mut registers = Registers { declared: declared.collect(), heap };
     for op in &asm.ops {
         let Some(form) = Form::of(op) else { continue };
         let (at, metadata) = (f.position_before(block), op.metadata.get().unwrap_or(f.metadata(block)));
