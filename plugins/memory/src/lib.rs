@@ -1,0 +1,33 @@
+//! Alias analysis, and the passes on loads, stores, copies and allocations.
+
+#![forbid(unsafe_code)]
+
+mod alias;
+mod bulk;
+mod coalesce;
+mod dse;
+mod events;
+mod heap;
+mod history;
+mod memcpyopt;
+mod narrow;
+mod reuse;
+mod share_slots;
+mod sroa;
+mod summaries;
+mod tagger;
+
+swayopt_plugin::export_passes![
+    alias::PASS,
+    summaries::PASS,
+    narrow::PASS,
+    sroa::MEM2REG,
+    sroa::SROA,
+    memcpyopt::PASS,
+    dse::PASS,
+    coalesce::PASS,
+    heap::PASS,
+    reuse::PASS,
+    share_slots::PASS,
+    tagger::PASS,
+];

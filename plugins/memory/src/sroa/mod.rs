@@ -1,0 +1,84 @@
+//! `sroa` and `mem2reg`: split locals by byte range, and keep their words in registers.
+//!
+//! ```text
+//! mem_copy_val option, p            tag = load p
+//! tag = load option            =>   mem_copy_bytes payload, p + 8, 32
+//! call f(option + 8)                call f(payload)
+//! ```
+//!
+//! Only a local whose address does not escape, and whose every offset is constant, is split. Its
+//! type plays no part. `plan` cuts it into parts and weighs the cost; `rewrite` carries that out.
+
+mod plan;
+mod rewrite;
+
+use swayopt_plugin::*;
+
+use crate::bulk;
+
+const REQUIRES: &[&str] = &["alias", "summaries", "dominators", "narrow-values"];
+
+pub const SROA: Pass =
+    Pass::function("sroa", "Split locals by byte range and keep their words in registers", |f| run(f, false))
+        .category("memory")
+        .requires(REQUIRES)
+        .followed_by(&["dce"]);
+
+pub const MEM2REG: Pass = Pass::function("mem2reg", "Keep locals of one word in registers", |f| run(f, true))
+    .category("memory")
+    .requires(REQUIRES)
+    .followed_by(&["dce"]);
+
+/// Splitting one local can free another: one that it was copied to, or whose address it held.
+const ROUNDS: usize = 6;
+
+fn run(f: &mut Function, words_only: bool) {
+    if f.locals().next().is_none() {
+        return;
+    }
+    erase_unreachable_blocks(f);
+    initialise_by_code(f, words_only);
+    for _ in 0..ROUNDS {
+        let alias: Alias = f.analysis();
+        let plans = plan::plan(f, &alias, &f.analysis(), words_only);
+        if !rewrite::rewrite(f, &alias, plans) || f.locals().next().is_none() {
+            break;
+        }
+    }
+}
+
+/// An address that unreachable code uses counts as escaped.
+fn erase_unreachable_blocks(f: &mut Function) {
+    let dominators: Dominators = f.analysis();
+    let unreachable: Vec<_> = f.blocks().filter(|&block| !dominators.is_reachable(block)).collect();
+    if !unreachable.is_empty() {
+        f.erase_blocks(&unreachable);
+    }
+}
+
+/// Turns initial values into writes at the start of the function, so that no local is special.
+fn initialise_by_code(f: &mut Function, words_only: bool) {
+    for local in f.locals().collect::<Vec<_>>() {
+        let data = *f.local(local);
+        let Some(initial) = data.initial.get() else { continue };
+        let is_word = f.tables().is_word(data.ty) && f.tables().constant_data(initial).kind == ConstantKind::WORD;
+        if !is_word && (words_only || !data.mutable || f.tables().constant_image(initial).is_none()) {
+            continue;
+        }
+        f.set_local(local, LocalData { initial: Constant::NONE, mutable: true, ..data });
+        let mut b = f.before(f.first(f.entry()).unwrap_or(Value::NONE));
+        let address = b.get_local(local);
+        if is_word {
+            let value = b.constant(initial);
+            b.store(address, value);
+        } else {
+            let size = b.size_of(b.tables().constant_data(initial).ty);
+            let source = b.add_fixed_local("initial", initial);
+            let source = b.get_local(source);
+            // A union's member ends where the union does.
+            let padding = b.size_of(data.ty).saturating_sub(size);
+            let address = bulk::shifted(&mut b, address, padding as i64);
+            b.copy(address, source, size);
+        }
+    }
+}

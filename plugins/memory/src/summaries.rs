@@ -1,0 +1,114 @@
+//! `summaries`: the effects of each function and what it does with its parameters, callees first.
+//!
+//! A call within a cycle of recursion is taken to do anything.
+
+use swayopt_plugin::*;
+
+use crate::alias::{self, Traced};
+
+pub const PASS: Pass = Pass::module_analysis::<Summaries>("What each function reads, writes and captures", |module| {
+    summarise(module).into()
+});
+
+const NAMED_MEMORY: Effects = Effects::READS_MEMORY.union(Effects::WRITES_MEMORY);
+const ANY_MEMORY: Effects = Effects::ANY_READ.union(Effects::ANY_WRITE);
+/// These tie an instruction to its neighbour, and a call always clears `$of` and `$err` between them.
+const STATUS: Effects = Effects::READS_STATUS.union(Effects::FEEDS_STATUS);
+
+struct Progress {
+    effects: Vec<Effects>,
+    first_params: Vec<u32>,
+    params: Vec<ParamUse>,
+    module_effects: Effects,
+}
+
+fn summarise(module: &Module) -> Summaries {
+    let tables = module.tables();
+    let mut first_params = vec![0];
+    for index in 0..tables.function_bound() {
+        first_params.push(first_params[index] + tables.signature(FunctionId::at(index)).params.len() as u32);
+    }
+    let mut progress = Progress {
+        effects: vec![Effects::all() - STATUS; tables.function_bound()],
+        params: vec![ParamUse::UNKNOWN; first_params[tables.function_bound()] as usize],
+        first_params,
+        module_effects: Effects::empty(),
+    };
+    for &function in CallGraph::of(module).callees_first() {
+        progress.add(&module.function(function));
+    }
+    Summaries {
+        effect_bits: progress.effects.iter().map(Effects::bits).collect::<Vec<_>>().into(),
+        first_params: progress.first_params.into(),
+        params: progress.params.into(),
+        module_effect_bits: vec![progress.module_effects.bits()].into(),
+    }
+}
+
+impl Progress {
+    fn add(&mut self, f: &Function) {
+        let order = Postorder::of(f);
+        let param = |callee: FunctionId, position| self.params[self.first_params[callee.index()] as usize + position];
+        let Traced { alias, escapes } = alias::trace(f, &order, false, param);
+        let unused = |&arg| match alias.place(f, arg).object {
+            Place::UNKNOWN_OBJECT => ParamUse::UNKNOWN,
+            object => {
+                ParamUse { read: Extent::EMPTY, written: Extent::EMPTY, captured: escapes[object as usize].into() }
+            }
+        };
+        let mut params: Vec<_> = f.params().iter().map(unused).collect();
+        let (mut total, mut direct) = (Effects::empty(), Effects::empty());
+        let mut visited = SideTable::<Block, bool>::new(f.block_bound());
+        for block in order.reversed() {
+            visited[block] = true;
+            if f.successors(block).any(|next| visited[next]) {
+                total |= Effects::CONTROL;
+            }
+            for instruction in f.instructions(block) {
+                let effects = match (f.opcode(instruction), f.as_call(instruction)) {
+                    (Opcode::BR | Opcode::CBR | Opcode::RET, _) => continue,
+                    (_, Some(callee)) => self.effects[callee.index()],
+                    (Opcode::REVERT, _) => Effects::CONTROL | Effects::MAY_TRAP,
+                    _ => {
+                        let effects = f.effects(instruction);
+                        direct |= effects;
+                        effects
+                    }
+                };
+                total |= effects - ANY_MEMORY - STATUS;
+                if effects.intersects(ANY_MEMORY) || f.opcode(instruction) == Opcode::CALL {
+                    for touch in alias.touches_given(f, instruction, effects, param) {
+                        total |= note_touch(f, &alias, touch, &mut params);
+                    }
+                }
+            }
+        }
+        let first = self.first_params[f.id().index()] as usize;
+        self.params[first..][..params.len()].copy_from_slice(&params);
+        self.effects[f.id().index()] = total;
+        self.module_effects |= direct | (total & NAMED_MEMORY);
+    }
+}
+
+/// Adds `touch` to the use of its parameter, and gives the effects that a caller sees of it.
+fn note_touch(f: &Function, alias: &Alias, touch: Touch, params: &mut [ParamUse]) -> Effects {
+    let object = alias.object(touch.region);
+    match object.kind {
+        ObjectKind::PARAM => {
+            let Region { base, start, end, .. } = touch.region;
+            let extent = if base == Value::NONE { Extent { start, end } } else { Extent::ALL };
+            let used = &mut params[f.imm(Value(object.handle)) as usize];
+            let (known, effect) = if touch.writes {
+                (&mut used.written, Effects::WRITES_MEMORY)
+            } else {
+                (&mut used.read, Effects::READS_MEMORY)
+            };
+            *known = known.hull(extent);
+            effect
+        }
+        ObjectKind::LOCAL | ObjectKind::HEAP => Effects::empty(),
+        _ if touch.writes => Effects::WRITES_ANY_MEMORY,
+        _ if object.exposure == Exposure::CONSTANT => Effects::empty(),
+        _ => Effects::READS_ANY_MEMORY,
+    }
+}
