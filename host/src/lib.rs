@@ -4,6 +4,9 @@
 
 pub mod cli;
 mod extract;
+pub mod check;
+pub mod fuzz;
+pub mod interpret;
 pub mod ir;
 mod optimizer;
 pub mod pipeline;

@@ -32,6 +32,12 @@ impl Module {
         self.tables.text(self.tables.signature(function).name)
     }
 
+    /// Whether `function` is a `#[test]`.
+    pub fn is_test(&self, function: FunctionId) -> bool {
+        let signature = self.tables.signature(function);
+        signature.is_entry() && self.metadata.find(signature.metadata, "decl_index").is_some()
+    }
+
     /// Adds a function, last in module order.
     pub fn add_function(&mut self, signature: Signature, body: FunctionState) -> FunctionId {
         let id = FunctionId::at(self.functions.len());
