@@ -105,7 +105,8 @@ impl Abi {
         match (&ty.alias_of, ty.metadata_type_id) {
             (Some(other), _) => self.concrete(other, depth, parts),
             (_, Some(declared)) => {
-                let arguments = ty.type_arguments.iter().map(|id| self.concrete(id, depth, parts)).collect::<Option<_>>()?;
+                let arguments =
+                    ty.type_arguments.iter().map(|id| self.concrete(id, depth, parts)).collect::<Option<_>>()?;
                 self.declared(declared, arguments, &FxHashMap::default(), depth, parts)
             }
             _ => Some(Shape { text: &ty.text, parts: Vec::new(), arguments: Vec::new() }),
@@ -127,7 +128,13 @@ impl Abi {
         Some(Shape { text: &ty.text, parts: components.collect::<Option<_>>()?, arguments })
     }
 
-    fn applied<'a>(&'a self, ty: &Application, bound: &FxHashMap<u64, Shape<'a>>, depth: u32, parts: &mut u32) -> Option<Shape<'a>> {
+    fn applied<'a>(
+        &'a self,
+        ty: &Application,
+        bound: &FxHashMap<u64, Shape<'a>>,
+        depth: u32,
+        parts: &mut u32,
+    ) -> Option<Shape<'a>> {
         let depth = depth.checked_sub(1)?;
         match &ty.type_id {
             TypeId::Concrete(id) => self.concrete(id, depth, parts),
@@ -205,6 +212,8 @@ fn generic_types_are_encoded_with_their_arguments() {
             {"name": "endless", "inputs": [{"name": "a", "concreteTypeId": "loop"}]}]
     }"#;
     let abi = Abi::from_json(json.as_bytes()).unwrap();
-    let length = |method: usize| abi.encode(&abi.functions[method].inputs, &mut fastrand::Rng::with_seed(0)).map(|data| data.len());
+    let length = |method: usize| {
+        abi.encode(&abi.functions[method].inputs, &mut fastrand::Rng::with_seed(0)).map(|data| data.len())
+    };
     assert_eq!([length(0), length(1)], [Some(8), None]);
 }

@@ -65,7 +65,8 @@ impl Baseline {
     pub fn record(module: &Module, options: &CheckOptions) -> Self {
         let (abi, mut random) = (options.abi.as_ref(), fastrand::Rng::with_seed(options.seed));
         let targets = inputs::targets(module, abi);
-        let mut coverage: Vec<_> = targets.iter().map(|target| TargetCoverage { name: target.name.clone(), ..Default::default() }).collect();
+        let mut coverage: Vec<_> =
+            targets.iter().map(|target| TargetCoverage { name: target.name.clone(), ..Default::default() }).collect();
         let mut covered = vec![FxHashSet::<(FunctionId, Block)>::default(); targets.len()];
         let mut trials: Vec<Trial> = Vec::new();
         // The trials that changed storage, each with that storage and the length of its sequence.
@@ -95,7 +96,8 @@ impl Baseline {
                     continue;
                 }
                 let (after, length) = state.map_or((None, 1), |(trial, _, length)| (Some(*trial), length + 1));
-                let writes = run.outcome.is_success() && run.events.iter().any(|event| event.kind.starts_with("storage"));
+                let writes =
+                    run.outcome.is_success() && run.events.iter().any(|event| event.kind.starts_with("storage"));
                 if writes && !target.is_test && length < LONGEST_SEQUENCE {
                     states.push((trials.len(), interpreter.storage, length));
                 }

@@ -85,8 +85,10 @@ pub(super) fn input(module: &Module, abi: Option<&Abi>, target: &Target, random:
         return Input { entry, ..Input::default() };
     }
     let name = if target.is_method { &target.name } else { "main" };
-    let described = abi.and_then(|abi| abi.encode(&abi.functions.iter().find(|method| method.name == name)?.inputs, random));
-    let data = described.unwrap_or_else(|| if target.is_method { guessed_call_data(random) } else { words(INPUT_WORDS, random) });
+    let described =
+        abi.and_then(|abi| abi.encode(&abi.functions.iter().find(|method| method.name == name)?.inputs, random));
+    let data = described
+        .unwrap_or_else(|| if target.is_method { guessed_call_data(random) } else { words(INPUT_WORDS, random) });
     let params = tables.signature(target.function).params.iter();
     let arguments = params.map(|param| image(tables, tables.pointee(param.ty).unwrap_or(param.ty), random)).collect();
     let method = target.is_method.then(|| target.name.clone());
@@ -104,7 +106,11 @@ pub(super) fn configurables(tables: &Tables, abi: Option<&Abi>, random: &mut fas
             abi.encode(std::slice::from_ref(variable), random)
         });
         let is_number = matches!(data.ty, Type::U8 | Type::U64 | Type::U256 | Type::B256);
-        let number = || is_number.then(|| words(4, random)).and_then(|bytes| Some(bytes.get(32_usize.checked_sub(room)?..)?.to_vec()));
+        let number = || {
+            is_number
+                .then(|| words(4, random))
+                .and_then(|bytes| Some(bytes.get(32_usize.checked_sub(room)?..)?.to_vec()))
+        };
         let mut bytes = described.or_else(number).filter(|bytes| bytes.len() <= room)?;
         bytes.resize(room, 0);
         random.bool().then(|| (name.to_owned(), bytes))

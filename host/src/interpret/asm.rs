@@ -71,7 +71,10 @@ impl Machine<'_> {
             "swwq" => return Ok([None, Some(self.store_slots(c, a, d)?)]),
             "scwq" => return Ok([None, Some(self.clear_slots(a, c)?)]),
             "sb" | "sqw" | "shw" | "sw" => {
-                return self.memory.store(offset(a, imm.saturating_mul(width(name))), b, width(name)).map(|()| [None; 2]);
+                return self
+                    .memory
+                    .store(offset(a, imm.saturating_mul(width(name))), b, width(name))
+                    .map(|()| [None; 2]);
             }
             "wqop" | "wqml" | "wqdv" | "wqam" | "wqcm" => return Ok([self.wide_op(name, [a, b, c, d], imm)?, None]),
             _ if let Some(operation) = Alu::named(name) => self.alu(operation, b, c)?,

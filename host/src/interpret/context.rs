@@ -131,7 +131,8 @@ impl Machine<'_> {
         let (contract, asset) = (self.bytes(params, 32)?, self.bytes(asset, 32)?);
         let words = [self.memory.load(offset(params, 32), 8)?, self.memory.load(offset(params, 40), 8)?];
         let reachable = words.iter().map(|&word| self.bytes(word, self.memory.reach(word))).collect::<Step<_>>()?;
-        let parts = [vec![contract.clone(), asset.clone()], [coins, gas, words[0], words[1]].map(Bytes::from).into()].concat();
+        let parts =
+            [vec![contract.clone(), asset.clone()], [coins, gas, words[0], words[1]].map(Bytes::from).into()].concat();
         self.events.push(Event { kind: "call", parts, reachable });
 
         // What a contract's test calls is nearly always the contract itself.

@@ -69,7 +69,8 @@ impl<'a> Machine<'a> {
                 }
                 Opcode::CALL => {
                     self.gather(&calls, body.operands(at), &mut passed)?;
-                    let callee = self.enter(FunctionId(node.imm as u32), &mut calls.values, calls.current.end(), &mut passed)?;
+                    let callee =
+                        self.enter(FunctionId(node.imm as u32), &mut calls.values, calls.current.end(), &mut passed)?;
                     callers.push(std::mem::replace(&mut calls.current, callee));
                     continue;
                 }
@@ -93,7 +94,13 @@ impl<'a> Machine<'a> {
         operands.iter().try_for_each(|&operand| self.datum(calls, operand).map(|datum| into.push(datum)))
     }
 
-    fn arrive(&mut self, frame: &mut Frame<'_>, values: &mut [Datum], block: swayopt_plugin::Block, passed: &mut Vec<Datum>) {
+    fn arrive(
+        &mut self,
+        frame: &mut Frame<'_>,
+        values: &mut [Datum],
+        block: swayopt_plugin::Block,
+        passed: &mut Vec<Datum>,
+    ) {
         for (arg, datum) in frame.body.args(block).iter().zip(passed.drain(..)) {
             values[frame.base + arg.index()] = datum;
         }
@@ -103,7 +110,13 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn enter(&mut self, id: FunctionId, values: &mut Vec<Datum>, base: usize, passed: &mut Vec<Datum>) -> Step<Frame<'a>> {
+    fn enter(
+        &mut self,
+        id: FunctionId,
+        values: &mut Vec<Datum>,
+        base: usize,
+        passed: &mut Vec<Datum>,
+    ) -> Step<Frame<'a>> {
         self.note_undefined();
         self.function = id;
         let body = self.module.body(id);
@@ -274,7 +287,8 @@ impl<'a> Machine<'a> {
     fn execute(&mut self, calls: &mut Calls<'_>, at: Value) -> Step<Datum> {
         let body = calls.current.body;
         let (node, operands) = (body.node(at), body.operands(at));
-        let pointee_size = |machine: &Self| machine.tables.pointee(body.ty(operands[0])).map_or(0, |ty| machine.tables.size_of(ty));
+        let pointee_size =
+            |machine: &Self| machine.tables.pointee(body.ty(operands[0])).map_or(0, |ty| machine.tables.size_of(ty));
         let word = match node.opcode {
             Opcode::GET_LOCAL => return Ok(calls.values[calls.current.local_slot(Local(node.imm as u32))].clone()),
             Opcode::LOAD => {
@@ -295,7 +309,7 @@ impl<'a> Machine<'a> {
                 }
             }
             Opcode::BITCAST | Opcode::CAST_PTR | Opcode::PTR_TO_INT | Opcode::INT_TO_PTR => {
- self.status.carry(self.steps);
+                self.status.carry(self.steps);
                 let word = self.word(calls, operands[0])?;
                 match node.ty {
                     Type::BOOL => word.truth(),
@@ -337,9 +351,9 @@ impl<'a> Machine<'a> {
                 }
             }
             Opcode::NOP => {
- self.status.carry(self.steps);
- Word::ZERO
-}
+                self.status.carry(self.steps);
+                Word::ZERO
+            }
             Opcode::LOG => {
                 let (datum, id) = (self.datum(calls, operands[0])?, self.word(calls, operands[1])?);
                 match self.exported(&datum, body.ty(operands[0]))? {

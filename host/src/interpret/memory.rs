@@ -163,7 +163,11 @@ impl Memory {
     pub fn reach(&self, address: Word) -> u64 {
         let object = self.objects[address.object.0 as usize];
         let known = address.is_address() && address.object != ObjectId::ANYWHERE && object.live;
-        if known && address.bits >= object.start.into() { u64::from(object.end).saturating_sub(address.bits) } else { 0 }
+        if known && address.bits >= object.start.into() {
+            u64::from(object.end).saturating_sub(address.bits)
+        } else {
+            0
+        }
     }
 
     #[inline]

@@ -126,7 +126,11 @@ pub fn find_entry(tables: &Tables, name: Option<&str>) -> Option<FunctionId> {
     let named = |name| functions().find(|&id| tables.text(tables.signature(id).name) == name);
     match name {
         Some(name) => named(name),
-        None if tables.module_kind() == ModuleKind::CONTRACT && let Some(entry) = named("__entry") => Some(entry),
+        None if tables.module_kind() == ModuleKind::CONTRACT
+            && let Some(entry) = named("__entry") =>
+        {
+            Some(entry)
+        }
         None => functions().find(|&id| tables.signature(id).is_entry()),
     }
 }

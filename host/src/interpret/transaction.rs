@@ -52,7 +52,8 @@ impl Party {
 impl Machine<'_> {
     /// The source of an answer to `question`. Each call or transfer changes the answers.
     pub(super) fn environment(&mut self, question: impl Hash) -> fastrand::Rng {
-        let moves = self.events.iter().filter(|event| !event.kind.starts_with("log") && !event.kind.starts_with("storage"));
+        let moves =
+            self.events.iter().filter(|event| !event.kind.starts_with("log") && !event.kind.starts_with("storage"));
         self.fixed_environment((question, moves.count()))
     }
 
@@ -98,7 +99,9 @@ impl Machine<'_> {
             (0x225, _) if index == 1 => return self.transaction_part((field, 0), &identity(THIS_CONTRACT)),
             (0x200 | 0x203..=0x205 | 0x207 | 0x209 | 0x20a | 0x20c | 0x225 | 0x240..=0x24b, _) => return absent,
             (0x300, Some(ty)) => ty,
-            (0x00c | 0x904, Some(ty)) => return self.transaction_part((0x904, index), &[&ty.to_be_bytes()[..], &[0; 72]].concat()),
+            (0x00c | 0x904, Some(ty)) => {
+                return self.transaction_part((0x904, index), &[&ty.to_be_bytes()[..], &[0; 72]].concat());
+            }
             (0x300 | 0x00c | 0x904, None) => return absent,
             (0x400, _) if index == 0 => 64,
             (0x401, _) if index == 0 => return self.transaction_part((field, 0), &[0x5a; 64]),

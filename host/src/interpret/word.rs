@@ -81,7 +81,11 @@ impl Word {
             Opcode::ADD if b.is_address() && a.is_specified() => return Self::address(bits, b.object),
             Opcode::SUB | Opcode::EQ | Opcode::LT | Opcode::GT if same_object => 0,
             // No object lies at address 0.
-            Opcode::EQ | Opcode::LT | Opcode::GT if [(a, b), (b, a)].iter().any(|&(p, n)| p.is_address() && n == Self::ZERO) => 0,
+            Opcode::EQ | Opcode::LT | Opcode::GT
+                if [(a, b), (b, a)].iter().any(|&(p, n)| p.is_address() && n == Self::ZERO) =>
+            {
+                0
+            }
             Opcode::EQ if (a.bits ^ b.bits) & !either != 0 => 0,
             Opcode::EQ | Opcode::LT | Opcode::GT => 1,
             Opcode::AND => either & (a.bits | a.unspecified) & (b.bits | b.unspecified),

@@ -123,7 +123,10 @@ impl Generator {
                 let writable = *access == Access::Write;
                 // A read-only parameter may point at a global.
                 let root = if writable { Root::Caller } else { Root::Any };
-                self.draft.scope.places.push(Pointer { name: name.clone(), ty: ty.clone(), root, writable }.into_place());
+                self.draft
+                    .scope
+                    .places
+                    .push(Pointer { name: name.clone(), ty: ty.clone(), root, writable }.into_place());
                 format!("mut {name}: __ptr {ty}")
             }
         }
@@ -137,7 +140,8 @@ impl Generator {
         params.extend(recursive.then_some(Param::Depth));
         let (budget, quiet) = (self.pick(&[0, 1, 1, 2, 3, 5]), self.draft.quiet || self.chance(50));
         let outer = self.open(budget, quiet);
-        let declared: Vec<String> = params.iter().enumerate().map(|(at, param)| self.receive(param, format!("arg{at}"))).collect();
+        let declared: Vec<String> =
+            params.iter().enumerate().map(|(at, param)| self.receive(param, format!("arg{at}"))).collect();
         self.draft.early_result = source.is_none().then(|| result.clone());
         self.statements(budget);
         let mut callee = Callee {
@@ -171,10 +175,17 @@ impl Generator {
                 _ => None,
             });
         }
-        let result = format!("{}{}{}", if callee.returns_pointer { "__ptr " } else { "" }, callee.result, self.inline_hint());
+        let result =
+            format!("{}{}{}", if callee.returns_pointer { "__ptr " } else { "" }, callee.result, self.inline_hint());
         let mut name = name;
         loop {
-            self.functions.push(function_text(&format!("pub fn {name}"), &declared.join(", "), &result, &draft.locals, &draft.lines));
+            self.functions.push(function_text(
+                &format!("pub fn {name}"),
+                &declared.join(", "),
+                &result,
+                &draft.locals,
+                &draft.lines,
+            ));
             if callee.names.len() == 3 || !self.chance(25) {
                 break;
             }
@@ -226,7 +237,8 @@ impl Generator {
 
     fn choose_callee(&mut self, result: Option<&Ty>) -> Option<Callee> {
         let fits = |callee: &&Callee| {
-            (callee.quiet || !self.draft.quiet) && result.is_none_or(|ty| callee.result == *ty && !callee.returns_pointer)
+            (callee.quiet || !self.draft.quiet)
+                && result.is_none_or(|ty| callee.result == *ty && !callee.returns_pointer)
         };
         let known = self.pick_recent(self.callees.iter().filter(fits).cloned().collect());
         let has_room = self.open_functions < 3 && self.functions.len() < MOST_FUNCTIONS;

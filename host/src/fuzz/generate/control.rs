@@ -12,10 +12,16 @@ impl Generator {
     }
 
     /// An `if` with a result, whose two sides `side` writes.
-    pub(super) fn select(&mut self, condition: &str, ty: &str, mut side: impl FnMut(&mut Self, bool) -> String) -> String {
+    pub(super) fn select(
+        &mut self,
+        condition: &str,
+        ty: &str,
+        mut side: impl FnMut(&mut Self, bool) -> String,
+    ) -> String {
         let ([yes, no, join], result) = (self.labels(), self.fresh("v"));
         // A side that is computed early passes its value straight to the join. The sides may trap, so few are.
-        let mut early = |generator: &mut Self, which| (generator.risky() && generator.chance(50)).then(|| side(generator, which));
+        let mut early =
+            |generator: &mut Self, which| (generator.risky() && generator.chance(50)).then(|| side(generator, which));
         let direct = [early(self, true), early(self, false)];
         let mut edges = [format!("{yes}()"), format!("{no}()")];
         let branch_at = self.draft.lines.len();

@@ -124,7 +124,8 @@ impl Generator {
 
     pub(super) fn unused_arithmetic(&mut self) {
         if self.style.wide && self.risky() {
-            let (opcode, a, b) = (self.pick(&["add", "sub", "mul", "div", "mod"]), self.value(&Ty::U256), self.value(&Ty::U256));
+            let (opcode, a, b) =
+                (self.pick(&["add", "sub", "mul", "div", "mod"]), self.value(&Ty::U256), self.value(&Ty::U256));
             value!(self, "{opcode} {a}, {b}");
             return;
         }
@@ -190,7 +191,8 @@ impl Generator {
         if !self.storage_keys.contains(&declaration) {
             self.storage_keys.push(declaration);
         }
-        let (key, zero) = (value!(self, "get_storage_key __ptr {{ b256, u64, b256 }}, storage.slot{slot}"), self.number(0));
+        let (key, zero) =
+            (value!(self, "get_storage_key __ptr {{ b256, u64, b256 }}, storage.slot{slot}"), self.number(0));
         value!(self, "get_elem_ptr {key}, __ptr b256, {zero}")
     }
 
@@ -234,7 +236,8 @@ impl Generator {
             }
             9 => (value!(self, "state_preload key {key}"), Ty::U64),
             _ => {
-                let (target, offset, length) = (buffer(self, Access::Write), self.index_below(9), self.length_up_to(24));
+                let (target, offset, length) =
+                    (buffer(self, Access::Write), self.index_below(9), self.length_up_to(24));
                 emit!(self, "state_read_slot {target}, key {key}, {offset}, {length}");
                 (self.asm("", "u64 err", &[]), Ty::U64)
             }

@@ -80,7 +80,9 @@ impl Generator {
                     // Arithmetic on the counter, which may reach the edge of its range on the last round.
                     let edge = bound - generator.random.u64(1..=bound.min(2));
                     let (opcode, number) = match generator.risky() {
-                        true => generator.pick(&[("add", u64::MAX - edge), ("sub", 1), ("mul", u64::MAX / edge.max(1))]),
+                        true => {
+                            generator.pick(&[("add", u64::MAX - edge), ("sub", 1), ("mul", u64::MAX / edge.max(1))])
+                        }
                         false => generator.pick(&[("add", 1), ("mul", 8), ("add", u64::MAX - (bound - 1))]),
                     };
                     let word = generator.with_number(opcode, index, number);
@@ -166,7 +168,8 @@ impl Generator {
                 3 if element.is_word() => {
                     let (a, b) = (value!(generator, "load {to}"), value!(generator, "load {from}"));
                     let same = value!(generator, "cmp eq {a} {b}");
-                    let ([differ], [next, after]) = (generator.labels(), generator.draft.loops[generator.draft.loops.len() - 1].clone());
+                    let ([differ], [next, after]) =
+                        (generator.labels(), generator.draft.loops[generator.draft.loops.len() - 1].clone());
                     emit!(generator, "cbr {same}, {next}(), {differ}()");
                     emit!(generator, "{differ}():");
                     let seen = if generator.chance(50) { index.to_owned() } else { generator.number(1) };
@@ -201,7 +204,11 @@ impl Generator {
             _ => (self.untyped(array), self.number(element.size())),
         };
         let address = if self.style.asm && self.chance(50) {
-            self.asm(&format!("ra: {index}, rb: {size}, rc: {start}, rd, re"), "ptr re", &["mul rd ra rb", "add re rc rd"])
+            self.asm(
+                &format!("ra: {index}, rb: {size}, rc: {start}, rd, re"),
+                "ptr re",
+                &["mul rd ra rb", "add re rc rd"],
+            )
         } else {
             let distance = value!(self, "mul {size}, {index}");
             value!(self, "add {start}, {distance}")

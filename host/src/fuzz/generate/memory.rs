@@ -77,7 +77,9 @@ impl Generator {
     pub(super) fn clear(&mut self) {
         let target = self.any_pointer(Access::Write);
         match self.random.u8(..5) {
-            0 if self.style.asm => drop(self.asm(&format!("ra: {target}"), "()", &[&format!("mcli ra i{}", target.ty.size())])),
+            0 if self.style.asm => {
+                drop(self.asm(&format!("ra: {target}"), "()", &[&format!("mcli ra i{}", target.ty.size())]))
+            }
             1 if self.style.asm && target.ty.is_dense() => {
                 let size = self.length_up_to(target.ty.size());
                 self.asm(&format!("ra: {target}, rb: {size}"), "()", &["mcl ra rb"]);
@@ -111,7 +113,9 @@ impl Generator {
                 let length = self.length_up_to(size);
                 self.asm(&format!("ra: {to}, rb: {from}, rc: {length}"), "()", &["mcp ra rb rc"]);
             }
-            1 if self.style.asm => drop(self.asm(&format!("ra: {to}, rb: {from}"), "()", &[&format!("mcpi ra rb i{size}")])),
+            1 if self.style.asm => {
+                drop(self.asm(&format!("ra: {to}, rb: {from}"), "()", &[&format!("mcpi ra rb i{size}")]))
+            }
             _ => {
                 emit!(self, "mem_copy_bytes {to}, {from}, {size}");
                 self.may_vary(&format!(", {size}"), &format!(", {}", size - 1));
@@ -197,7 +201,8 @@ impl Generator {
         let old = self.dense_pointer(1, Access::Read);
         let words = old.ty.size().div_ceil(8) + self.random.u64(..3);
         let (capacity, length) = (self.number(8 * words), self.length_up_to(old.ty.size()));
-        let address = self.asm(&format!("ra: {capacity}, rb: {old}, rc: {length}"), "ptr hp", &["aloc ra", "mcp hp rb rc"]);
+        let address =
+            self.asm(&format!("ra: {capacity}, rb: {old}, rc: {length}"), "ptr hp", &["aloc ra", "mcp hp rb rc"]);
         self.on_heap(&address, Ty::array(Ty::U64, words));
     }
 

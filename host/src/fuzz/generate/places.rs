@@ -136,7 +136,8 @@ impl Generator {
     }
 
     fn new_read_only(&mut self, instruction: String, ty: &Ty) -> Place {
-        let place = Place { reach: Reach::Instruction(instruction), ty: ty.clone(), root: self.new_root(), writable: false };
+        let place =
+            Place { reach: Reach::Instruction(instruction), ty: ty.clone(), root: self.new_root(), writable: false };
         self.read_only.push(place.clone());
         place
     }
@@ -144,7 +145,8 @@ impl Generator {
     fn new_configurable(&mut self, ty: &Ty) -> Place {
         if self.configurables.is_empty() {
             let params = "from: ptr, length: u64, into: ptr";
-            let body = "v1 = asm(ra: into, rb: from, rc: length) -> () {\nmcp ra rb rc\n}\nv2 = const unit ()\nret () v2";
+            let body =
+                "v1 = asm(ra: into, rb: from, rc: length) -> () {\nmcp ra rb rc\n}\nv2 = const unit ()\nret () v2";
             self.functions.push(format!("pub fn decode({params}) -> () {{\nentry({params}):\n{body}\n}}\n"));
         }
         let name = self.fresh("C");
@@ -180,7 +182,9 @@ impl Generator {
             let offset = self.random.u64(..=whole.ty.size() - size) / step * step;
             return self.view(&whole, offset, ty);
         }
-        if self.chance(90) && let Some(found) = self.find(&|found| found == ty, access) {
+        if self.chance(90)
+            && let Some(found) = self.find(&|found| found == ty, access)
+        {
             return found;
         }
         let place = self.new_place(ty, access);

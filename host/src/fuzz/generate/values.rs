@@ -41,7 +41,9 @@ impl Generator {
     }
 
     fn leaf(&mut self, ty: &Ty) -> String {
-        if self.chance(80) && let Some(pointer) = self.find(&|found| found == ty, Access::Read) {
+        if self.chance(80)
+            && let Some(pointer) = self.find(&|found| found == ty, Access::Read)
+        {
             return self.load(&pointer);
         }
         match ty {
@@ -228,7 +230,11 @@ impl Generator {
             }
             6 => {
                 let last = self.pick(&["exp rc rc rd", "mlog rc rc rd", "mroo rc ra rd"]);
-                self.asm(&registers, "u64 rc", &["andi rc ra i63", "addi rc rc i1", "andi rd rb i3", "addi rd rd i2", last])
+                self.asm(
+                    &registers,
+                    "u64 rc",
+                    &["andi rc ra i63", "addi rc rc i1", "andi rd rb i3", "addi rd rd i2", last],
+                )
             }
             _ => self.asm("", "u64 flag", &[]),
         }
