@@ -1,0 +1,11 @@
+//! One module for each subcommand.
+
+pub mod build;
+pub mod compare;
+pub mod identify;
+pub mod ir;
+pub mod run;
+mod shared;
+pub mod test;
+mod test_report;
+pub mod verify;

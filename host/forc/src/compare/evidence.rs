@@ -1,0 +1,152 @@
+//! Decides whether a difference between two runs is one of the two that we allow.
+//!
+//! A build is never its own witness: the excuse has to show in the baseline, or in a build with
+//! only the mandatory passes.
+
+use anyhow::Result;
+
+use super::{Build, Case, Finding, Pair, Subject, Verdict};
+use crate::convert::Spans;
+use crate::vm::{Observation, Outcome};
+
+/// The traps of checked arithmetic, `gtf` and `gm`, which the stock compiler drops with a dead result.
+const DROPPABLE_TRAPS: [&str; 4] =
+    ["ArithmeticOverflow", "ArithmeticError", "InvalidMetadataIdentifier", "ExpectedInternalContext"];
+const FRAME_FILLS: [u8; 2] = [0xA5, 0x5A];
+const LONGEST_QUOTE: usize = 600;
+
+pub struct Investigator<'a> {
+    subject: &'a Subject<'a>,
+    builds: Pair<&'a Build>,
+    unoptimised: Option<Build>,
+}
+
+impl<'a> Investigator<'a> {
+    pub fn new(subject: &'a Subject<'a>, builds: Pair<&'a Build>) -> Self {
+        Self { subject, builds, unoptimised: None }
+    }
+
+    pub fn explain(&mut self, case: &Case, seen: Pair<&Observation>) -> Result<Finding> {
+        let mut evidence = first_difference(seen);
+        let verdict = if let Some(why) = self.kept_trap(case, seen)? {
+            evidence.extend(why);
+            Verdict::TrapKept
+        } else if let Some(why) = self.unwritten_bytes(case, seen)? {
+            evidence.push(why);
+            Verdict::UnwrittenBytes
+        } else {
+            evidence.extend(self.locate_trap(case, seen.ours)?);
+            Verdict::Different
+        };
+        Ok(Finding { verdict, evidence })
+    }
+
+    fn unoptimised(&mut self) -> Result<&Build> {
+        let build = match self.unoptimised.take() {
+            Some(build) => build,
+            None => self.subject.build(Some(&self.subject.optimiser.parse("O0")?))?,
+        };
+        Ok(self.unoptimised.insert(build))
+    }
+
+    fn kept_trap(&mut self, case: &Case, seen: Pair<&Observation>) -> Result<Option<Vec<String>>> {
+        let droppable = matches!(&seen.ours.outcome, Outcome::Trap(r) if DROPPABLE_TRAPS.contains(&&**r));
+        if !droppable || !seen.baseline.effects.starts_with(&seen.ours.effects) {
+            return Ok(None);
+        }
+        let subject = self.subject;
+        if !subject.run(self.unoptimised()?, case, None)?.behaves_like(seen.ours) {
+            return Ok(None);
+        }
+        let mut why = Vec::from_iter(self.locate_trap(case, seen.ours)?);
+        why.push("with only the mandatory passes, the program traps in the same way".into());
+        Ok(Some(why))
+    }
+
+    fn locate_trap(&self, case: &Case, ours: &Observation) -> Result<Option<String>> {
+        let (Some(site), Some(pipelines)) = (&ours.trap_site, &self.builds.ours.pipelines) else {
+            return Ok(None);
+        };
+        let mut contracts = self.subject.prepared.contracts.iter();
+        let contract = contracts.find(|&&(_, id)| Some(id) == site.contract);
+        let unit = contract.map_or(case.unit, |&(unit, _)| unit);
+        let source_map = self.subject.assemble(unit, &pipelines[unit], Spans::All)?.source_map;
+        let place = match source_map.addr_to_span(site.byte_offset as usize / 4) {
+            Some((file, range)) => format!("{}:{}", file.display(), range.start.line),
+            None => format!("byte {}", site.byte_offset),
+        };
+        let opcode = site.opcode.as_deref().unwrap_or("no instruction");
+        Ok(Some(format!("our build traps in `{opcode}` at {place}")))
+    }
+
+    fn unwritten_bytes(&mut self, case: &Case, seen: Pair<&Observation>) -> Result<Option<String>> {
+        let Some(differing) = differing_bytes(seen.baseline, seen.ours) else {
+            return Ok(None);
+        };
+        let subject = self.subject;
+        let follows_the_fill = |witness: &Build| -> Result<bool> {
+            let plain = subject.run(witness, case, None)?;
+            // The witness must be the same program in all but these bytes.
+            if differing_bytes(&plain, seen.ours).is_none() {
+                return Ok(false);
+            }
+            let mut varying = std::collections::BTreeSet::new();
+            for fill in FRAME_FILLS {
+                let filled = subject.run(witness, case, Some(fill))?;
+                varying.extend(differing_bytes(&plain, &filled).unwrap_or_default());
+            }
+            Ok(differing.iter().all(|byte| varying.contains(byte)))
+        };
+        let witness = if follows_the_fill(self.builds.baseline)? {
+            "the baseline"
+        } else if follows_the_fill(self.unoptimised()?)? {
+            "a build with only the mandatory passes"
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(format!(
+            "in {witness}, all {} differing bytes change with what the stack held beforehand",
+            differing.len()
+        )))
+    }
+}
+
+/// Where the data of two runs differs, as (payload, offset). `None` if more than data does.
+fn differing_bytes(a: &Observation, b: &Observation) -> Option<Vec<(usize, usize)>> {
+    let mut payloads = Vec::new();
+    match (&a.outcome, &b.outcome) {
+        (Outcome::ReturnData(a), Outcome::ReturnData(b)) => payloads.push((a, b)),
+        (a, b) if a == b => {}
+        _ => return None,
+    }
+    let same_effects = (a.effects.iter().map(|e| &e.what)).eq(b.effects.iter().map(|e| &e.what));
+    payloads.extend(a.effects.iter().zip(&b.effects).map(|(a, b)| (&a.data, &b.data)));
+    if !same_effects || payloads.iter().any(|(a, b)| a.len() != b.len()) {
+        return None;
+    }
+    let differing = payloads.iter().enumerate().flat_map(|(payload, (a, b))| {
+        let offsets = (0..a.len()).filter(move |&offset| a[offset] != b[offset]);
+        offsets.map(move |offset| (payload, offset))
+    });
+    Some(differing.collect())
+}
+
+fn first_difference(seen: Pair<&Observation>) -> Vec<String> {
+    let quoted = if seen.baseline.outcome == seen.ours.outcome {
+        let pairs = seen.baseline.effects.iter().zip(&seen.ours.effects);
+        let index = pairs.take_while(|(a, b)| a == b).count();
+        seen.map(|run| match run.effects.get(index) {
+            Some(effect) => format!("effect {} is {effect}", index + 1),
+            None => format!("there are only {index} effects"),
+        })
+    } else {
+        seen.map(|run| run.outcome.to_string())
+    };
+    let quoted = quoted.map(|mut text| {
+        if text.len() > LONGEST_QUOTE {
+            text.replace_range(LONGEST_QUOTE.., "...");
+        }
+        text
+    });
+    vec![format!("baseline: {}", quoted.baseline), format!("ours:     {}", quoted.ours)]
+}
