@@ -59,7 +59,8 @@ fn build_plugins(out: &Path) -> Result<Vec<PathBuf>> {
 
     let metadata = messages(cargo(workspace).args(["metadata", "--no-deps", "--format-version=1"]))?;
     let packages = metadata.iter().flat_map(|metadata| items(&metadata["packages"]));
-    let bundled: Vec<_> = packages.filter(|package| is_bundled(package)).filter_map(|it| it["name"].as_str()).collect();
+    let bundled: Vec<_> =
+        packages.filter(|package| is_bundled(package, workspace)).filter_map(|it| it["name"].as_str()).collect();
     if bundled.is_empty() {
         return Ok(Vec::new());
     }
@@ -80,9 +81,11 @@ fn build_plugins(out: &Path) -> Result<Vec<PathBuf>> {
     Ok(libraries.filter_map(|library| library["filenames"][0].as_str()).map(PathBuf::from).collect())
 }
 
-/// Every `cdylib` of the workspace is bundled, unless its manifest says otherwise.
-fn is_bundled(package: &Value) -> bool {
-    items(&package["targets"]).any(is_cdylib) && package["metadata"]["swayopt"]["bundled"] != false
+/// Every crate directly under `plugins` is bundled, unless its manifest says otherwise.
+fn is_bundled(package: &Value, workspace: &Path) -> bool {
+    let manifest = Path::new(package["manifest_path"].as_str().unwrap_or_default());
+    manifest.ancestors().nth(2) == Some(&workspace.join("plugins"))
+        && package["metadata"]["swayopt"]["bundled"] != false
 }
 
 fn is_cdylib(target: &Value) -> bool {

@@ -52,10 +52,15 @@ pub struct Input<'a> {
 }
 
 impl InputArgs {
+    /// The file, unless it is standard input.
+    pub fn path(&self) -> Option<&PathBuf> {
+        self.file.as_ref().or(self.input.as_ref()).filter(|path| *path != "-")
+    }
+
     pub fn read(&self) -> anyhow::Result<Input<'_>> {
         let named = self.file.as_ref().or(self.input.as_ref());
         ensure!(named.is_some() || !io::stdin().is_terminal(), "no input: name a file, or `-` to type it; see --help");
-        let path = named.filter(|path| *path != "-");
+        let path = self.path();
         let name = path.map_or("<stdin>".into(), |path| path.display().to_string());
         // One byte too many, so that the parser can refuse an input that is too long, even an endless one.
         let limit = text::MAX_INPUT_BYTES as u64 + 1;

@@ -2,12 +2,18 @@
 //!
 //! A hint that cannot be followed is dropped with its reason, never refused.
 
-use std::slice;
-
 use super::{PipelineError, Step, expand::Expander, is_transformation, order::Precedence};
 use crate::plugins::{Kind, PassId, PassSpec, same_name};
 
 type Steps = Result<Vec<Step>, PipelineError>;
+
+/// The passes that `step` stands for. Follow-ups go where their pass goes, and may not run at all.
+fn own_passes(step: &Step) -> Vec<PassId> {
+    match step {
+        Step::Pass(step) => vec![step.pass],
+        _ => step.inner().iter().flat_map(own_passes).collect(),
+    }
+}
 
 impl Expander<'_> {
     /// The members of a category. In a level, that leaves out those that ask for other levels only.
@@ -20,8 +26,8 @@ impl Expander<'_> {
     /// The written steps of a stage, with the passes that join it.
     pub(super) fn stage(&mut self, stage: &str, written: Vec<Step>) -> Steps {
         let Some(level) = &self.level else { return Ok(written) };
-        let is_present = |pass| Step::passes(&written).any(|step| step.pass == pass);
-        let joins = |&pass: &PassId| same_name(&self.registry.spec(pass).stage, stage) && !is_present(pass);
+        let present: Vec<_> = written.iter().flat_map(own_passes).collect();
+        let joins = |&pass: &PassId| same_name(&self.registry.spec(pass).stage, stage) && !present.contains(&pass);
         let joiners = self.joiners().filter(joins).collect();
         let reason = format!("joins {} at the stage `{stage}`", level.name);
         self.arrange(written, joiners, &reason)
@@ -53,11 +59,6 @@ impl Expander<'_> {
             return Ok(written);
         }
         let (registry, written_count) = (self.registry, written.len());
-        // The passes that stand for each member. Follow-ups go where their pass goes, and have no say.
-        let own_passes = |step: &Step| match step {
-            Step::Pass(step) => vec![step.pass],
-            _ => Step::passes(slice::from_ref(step)).map(|step| step.pass).collect(),
-        };
         let members: Vec<_> = written.iter().map(own_passes).chain(free.iter().map(|&pass| vec![pass])).collect();
         let mut precedence = Precedence::new(members.len(), written_count);
         let mut reasons = vec![reason.to_string(); members.len()];

@@ -6,6 +6,8 @@ mod options;
 mod order;
 mod step;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 pub use step::{Goal, Limits, PassStep, Pipeline, Repeat, Step};
 

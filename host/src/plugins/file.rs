@@ -117,6 +117,12 @@ impl Plugin {
         Ok(Self { manifest, origin, path, embedded: None, opened: OnceLock::new() })
     }
 
+    /// A plugin that can be planned with, but not opened.
+    #[cfg(test)]
+    pub(crate) fn described_by(manifest: Manifest) -> Self {
+        Self { manifest, origin: Origin::Named, path: PathBuf::new(), embedded: None, opened: OnceLock::new() }
+    }
+
     /// Whether it is bundled, or is another build of a bundled plugin.
     pub fn is_standard(&self) -> bool {
         bundle::files().iter().any(|file| self.path.file_name().is_some_and(|name| name == file.name))

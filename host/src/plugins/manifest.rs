@@ -210,7 +210,9 @@ fn invalid(cause: impl ToString) -> Refusal {
 /// A plugin loads in every later host of its major version. A pre-release promises nothing.
 fn check_abi(plugin: Version, host: Version) -> Result<(), Refusal> {
     let are_released = plugin.pre.is_empty() && host.pre.is_empty();
-    if plugin == host || (are_released && plugin.major == host.major && plugin.minor <= host.minor) {
+    if plugin.cmp_precedence(&host).is_eq()
+        || (are_released && plugin.major == host.major && plugin.minor <= host.minor)
+    {
         Ok(())
     } else if plugin > host {
         Err(Refusal::NewerAbi { plugin, host })

@@ -11,7 +11,9 @@
 
 use swayopt_plugin::{Function, Opcode, Pass, Remark, Type, Value};
 
-const PASS: Pass = Pass::function("mypass", "Write `a > b` as the cheaper `b < a`", run);
+const PASS: Pass = Pass::function("mypass", "Write `a > b` as the cheaper `b < a`", run)
+    // With the plugin loaded, these levels run the pass after their own optimisations.
+    .joins("last", &["O1", "O2", "O3", "Os"]);
 
 fn run(f: &mut Function) {
     // Reading borrows the function, so find first and edit afterwards.

@@ -57,6 +57,7 @@ impl Optimise {
             return write_output(None, format!("{pipeline}\n"));
         }
 
+        self.check_side_files()?;
         let input = self.input.read()?;
         let mut module = self.optimised(optimizer, &pipeline, &input)?;
         if let Some(function) = &self.extract {
@@ -65,6 +66,16 @@ impl Optimise {
         write_output(self.output.as_deref(), text::print(&module))?;
         // The process is about to end, which frees it faster.
         std::mem::forget(module);
+        Ok(())
+    }
+
+    /// Only the IR may replace the input.
+    fn check_side_files(&self) -> anyhow::Result<()> {
+        let views = &self.optimize.views;
+        let input = self.input.path().and_then(|path| path.canonicalize().ok());
+        for path in views.report.iter().chain(views.as_json.iter().flatten()) {
+            anyhow::ensure!(input.is_none() || path.canonicalize().ok() != input, "{} is the input", path.display());
+        }
         Ok(())
     }
 

@@ -1,0 +1,12 @@
+//! Tests of the `opt` command, one module for each topic.
+
+mod files;
+mod flags;
+mod fuzz;
+mod hints;
+mod loader;
+mod probing;
+mod scheduler;
+#[path = "../support/mod.rs"]
+mod support;
+mod views;
