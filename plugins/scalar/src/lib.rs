@@ -15,11 +15,13 @@ mod fold_flags;
 mod gvn;
 mod instcombine;
 mod jump_threading;
+mod merge_bytes;
 mod merge_load_store;
 mod reassociate;
 mod sccp;
 mod simplify_asm;
 mod value_ranges;
+mod wide_operands;
 
 swayopt_plugin::export_passes![
     adce::PASS,
@@ -31,9 +33,11 @@ swayopt_plugin::export_passes![
     gvn::PASS,
     instcombine::PASS,
     jump_threading::PASS,
+    merge_bytes::PASS,
     merge_load_store::PASS,
     reassociate::PASS,
     sccp::PASS,
     simplify_asm::PASS,
     value_ranges::PASS,
+    wide_operands::PASS,
 ];
