@@ -116,10 +116,15 @@ impl Function<'_> {
 
     /// Whether the operand at `at` is a constant that takes an instruction of its own to load.
     pub fn loads_constant(&self, at: Use) -> bool {
-        let Some(word) = self.as_word(self.used(at)).filter(|&word| word > 1) else { return false };
+        self.as_word(self.used(at)).is_some_and(|word| self.loads_word(at, word))
+    }
+
+    /// Whether the constant `word` would take an instruction of its own to load, as the operand at `at`.
+    pub fn loads_word(&self, at: Use, word: u64) -> bool {
         let (user, index) = (self.user(at), self.operand_index(at));
         let is_short = word <= fuel::MAX_SHORT_IMMEDIATE;
         match self.opcode(user) {
+            _ if word <= 1 => false,
             Opcode::GET_ELEM_PTR | Opcode::ALLOC => false,
             Opcode::CALL | Opcode::RET => word > fuel::MAX_IMMEDIATE,
             Opcode::STATE_READ_SLOT | Opcode::STATE_UPDATE_SLOT if index == 3 => word >= 64,

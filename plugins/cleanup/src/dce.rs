@@ -1,13 +1,15 @@
 //! Removes instructions, block arguments and locals that nothing observable depends on, dead cycles
-//! included, and every write to a local or a private copy that is never read.
+//! included, and every write to a local or a private copy that is never read. A call goes too, if
+//! that is all it does.
 //!
 //! It keeps each check that may trap. It leaves branches to `simplify-cfg` and `adce`, and a write
 //! that is dead only because a later one covers it to the memory passes.
 
-use swayopt_plugin::{Block, Effects, Function, Handle, Local, Opcode, ParamFlags, Pass, Value};
+use swayopt_plugin::{Block, Effects, Function, Handle, Local, Opcode, ParamFlags, ParamUse, Pass, Summaries, Value};
 
-pub const PASS: Pass =
-    Pass::function("dce", "Remove unused instructions, block arguments, stores and locals", run).category("cleanup");
+pub const PASS: Pass = Pass::function("dce", "Remove unused instructions, block arguments, stores and locals", run)
+    .category("cleanup")
+    .requires(&["summaries"]);
 
 /// How far a written address is followed towards its object.
 const CHAIN_LIMIT: usize = 32;
@@ -33,8 +35,18 @@ struct Mark {
     next_writer: u32,
 }
 
+/// What an instruction writes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Written {
+    Nothing,
+    /// One object that only this function can read.
+    Object(usize),
+    More,
+}
+
 struct Liveness<'f, 'a> {
     f: &'f Function<'a>,
+    summaries: Option<Summaries>,
     marks: Vec<Mark>,
     /// For each local, then each parameter, the first of the writes that wait for it to be read.
     writers: Vec<u32>,
@@ -80,6 +92,7 @@ impl<'f, 'a> Liveness<'f, 'a> {
         let blank = Mark { need: Need::Dead, written_operands: 0, reads_status: false, next_writer: END };
         let mut liveness = Self {
             f,
+            summaries: None,
             marks: vec![blank; f.value_bound()],
             writers: vec![END; f.local_bound() + f.params().len()],
             pending: Vec::new(),
@@ -95,32 +108,60 @@ impl<'f, 'a> Liveness<'f, 'a> {
 
     /// Makes `instruction` a root, or has it wait for the object that it writes, or neither.
     fn classify(&mut self, instruction: Value) {
-        // An instruction that feeds `$of` or `$err` to the next one lives if that one does.
-        let effects = self.f.effects(instruction).difference(Effects::FEEDS_STATUS);
+        let f = self.f;
+        let effects = match f.as_call(instruction) {
+            Some(callee) => self.summaries.get_or_insert_with(|| f.analysis()).of_function(callee),
+            None => f.effects(instruction),
+        };
         self.marks[instruction.index()].reads_status = effects.contains(Effects::READS_STATUS);
+        // An instruction that feeds `$of` or `$err` to the next one lives if that one does.
+        let effects = effects.difference(Effects::FEEDS_STATUS);
         if effects.is_removable() {
             return;
         }
         if effects.contains(Effects::WRITES_MEMORY) {
-            let accesses = self.f.accesses(instruction);
-            let writes = || accesses.iter().filter(|access| access.writes);
-            for write in writes().filter(|write| write.operand < u8::BITS) {
-                let is_read = accesses.iter().any(|access| !access.writes && access.operand == write.operand);
-                if !is_read && self.f.only_addresses(self.f.use_of(instruction, write.operand as usize)) {
-                    self.marks[instruction.index()].written_operands |= 1 << write.operand;
+            let mut written = Written::Nothing;
+            self.for_each_write(instruction, |this, operand, is_only_written| {
+                if is_only_written && operand < u8::BITS as usize {
+                    this.marks[instruction.index()].written_operands |= 1 << operand;
                 }
-            }
-            if effects.only_writes_memory() {
-                let mut objects = writes().map(|write| self.object_behind(write.pointer));
-                let Some(first) = objects.next() else { return };
-                if let Some(object) = first.filter(|_| objects.all(|other| other == first)) {
-                    self.marks[instruction.index()].next_writer =
-                        std::mem::replace(&mut self.writers[object], instruction.0);
+                written = match (written, this.object_behind(f.operand(instruction, operand)).map(Written::Object)) {
+                    (Written::Nothing, Some(object)) => object,
+                    (earlier, Some(object)) if earlier == object => object,
+                    _ => Written::More,
+                };
+            });
+            match written {
+                Written::Nothing if effects.only_writes_memory() => return,
+                Written::Object(object) if effects.only_writes_memory() => {
+                    let next = std::mem::replace(&mut self.writers[object], instruction.0);
+                    self.marks[instruction.index()].next_writer = next;
                     return;
                 }
+                _ => {}
             }
         }
         self.need(instruction, Need::Live);
+    }
+
+    /// Visits each operand that `instruction` writes through, and says whether that is all it is for.
+    fn for_each_write(&mut self, instruction: Value, mut visit: impl FnMut(&mut Self, usize, bool)) {
+        let f = self.f;
+        if let Some(callee) = f.as_call(instruction) {
+            for operand in 0..f.operands(instruction).len() {
+                let usage = self.summaries.as_ref().map_or(ParamUse::UNKNOWN, |all| all.param(callee, operand));
+                if !usage.written.is_empty() {
+                    visit(self, operand, usage.read.is_empty() && usage.captured == 0);
+                }
+            }
+            return;
+        }
+        let accesses = f.accesses(instruction);
+        for write in accesses.iter().filter(|access| access.writes) {
+            let is_read = accesses.iter().any(|access| !access.writes && access.operand == write.operand);
+            let operand = write.operand as usize;
+            visit(self, operand, !is_read && f.only_addresses(f.use_of(instruction, operand)));
+        }
     }
 
     /// The object that `value` is the address of, if only this function can read what is written there.

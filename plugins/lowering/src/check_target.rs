@@ -50,6 +50,7 @@ fn broken_value(f: &Function, value: Value) -> Option<&'static str> {
     let is_entry = |callee: FunctionId| tables.signature(callee).is_entry();
     let global = f.as_global(value).map(|global| tables.global(global));
     Some(match f.opcode(value) {
+        Opcode::ERASED => return None,
         Opcode::INIT_AGGR => "init_aggr; run lower-init-aggr",
         Opcode::DATA if !f.is_used(value) => return None,
         Opcode::DATA if is_wide => "a constant that fits no register; run const-demotion",
