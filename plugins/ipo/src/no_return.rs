@@ -36,7 +36,8 @@ fn end_after(f: &mut Function<'_>, call: Value, exits: Exits) {
     let block = f.block_of(call);
     let tail: Vec<Value> = f.instructions_reversed(block).take_while(|&instruction| instruction != call).collect();
     let last = f.terminator(block);
-    let is_cut = matches!(f.opcode(last), Opcode::REVERT | Opcode::RETD)
+    let ending = if exits.ends_with_data { Opcode::RETD } else { Opcode::REVERT };
+    let is_cut = f.opcode(last) == ending
         && f.operands(last).iter().all(|&operand| f.known_word(operand) == Some(0))
         && tail[1..].iter().all(|&instruction| f.retyped(instruction).is_some());
     if is_cut {
