@@ -184,7 +184,9 @@ impl Promotion {
 
         for site in graph.calls_to(function) {
             let mut caller = module.edit(site.caller);
-            substitute(&mut caller, site.call, |builder| builder.word(Type::UNIT, 0));
+            if output.is_some() {
+                substitute(&mut caller, site.call, |builder| builder.word(Type::UNIT, 0));
+            }
             let mut args = caller.operands(site.call).to_vec();
             let pointer = args[position];
             let mut builder = caller.before(site.call);
