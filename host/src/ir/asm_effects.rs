@@ -5,7 +5,7 @@ use swayopt_plugin::{AsmData, AsmOp, Effects as E, Register};
 use super::{
     effects::{
         ANYTHING, B256, CHECKED, CONTRACT_CALL, Length, STORAGE_READ, STORAGE_WRITE, TRANSFER, Touch, fills, may_write,
-        reads,
+        reads, transaction_field_effects,
     },
     eval::Alu,
 };
@@ -80,7 +80,7 @@ fn behaviour(mnemonic: &str, immediate: u64) -> Option<Behaviour> {
             alu(&[], &[reads(1, wide), reads(2, wide), reads(3, wide), fills(0, wide)], CHECKED)
         }
         "gm" | "bhei" | "time" => of(FIRST, &[], E::MAY_TRAP),
-        "gtf" => of(FIRST, &[], QUERY),
+        "gtf" => of(FIRST, &[], transaction_field_effects(immediate)),
         "bal" => of(FIRST, &[reads(1, B256), reads(2, B256)], QUERY),
         "csiz" | "bsiz" => of(FIRST, &[reads(1, B256)], QUERY),
         "bhsh" | "cb" => of(&[], &[fills(0, B256)], E::MAY_TRAP),

@@ -58,6 +58,12 @@ pub(super) const fn may_write(operand: usize, length: Length) -> Touch {
 
 pub(super) const B256: Length = Length::Bytes(32);
 
+/// Of the transaction, only the contents of an output change while it runs.
+pub(super) fn transaction_field_effects(field: u64) -> E {
+    const OUTPUT_CONTENTS: std::ops::Range<u64> = 0x301..0x400;
+    if OUTPUT_CONTENTS.contains(&field) { E::MAY_TRAP | E::READS_CHAIN } else { E::MAY_TRAP }
+}
+
 fn summary_of<'a>(tables: &'a Interner, node: &Node) -> &'a AsmSummary {
     tables.asm_summary(Asm(node.imm as u32))
 }
@@ -106,7 +112,7 @@ fn own_effects(tables: &Interner, body: &Body, instruction: Value) -> E {
         }
         Opcode::SMO => TRANSFER,
         Opcode::CONTRACT_CALL => CONTRACT_CALL,
-        Opcode::GTF => E::MAY_TRAP | E::READS_CHAIN,
+        Opcode::GTF => transaction_field_effects(node.imm),
         Opcode::READ_REGISTER => register_effects(Register(node.imm as u32)),
         Opcode::STATE_LOAD_WORD | Opcode::STATE_PRELOAD => STORAGE_READ,
         Opcode::STATE_LOAD_QUAD_WORD | Opcode::STATE_READ_SLOT => STORAGE_READ | WRITE,

@@ -22,6 +22,8 @@ enum Kind {
     Bulk(Local),
     /// Anything else: these bytes stay together, in memory.
     Opaque,
+    /// No access, but 32 bytes that are better not cut.
+    Wide,
 }
 
 #[derive(Clone, Copy)]
@@ -122,7 +124,29 @@ fn collect_slices(
             }
         }
     }
+    for local in f.locals() {
+        if let Some(own) = &mut slices[local] {
+            keep_wide_integers_whole(f, f.local(local).ty, own);
+        }
+    }
     slices
+}
+
+/// A 256-bit member that is copied whole is used whole, somewhere. A word of another member of its
+/// union would otherwise cut it up, and every use would have to put it together again.
+fn keep_wide_integers_whole(f: &Function, ty: Type, slices: &mut Vec<Slice>) {
+    let mut members = vec![Field { ty, offset: 0 }];
+    let mut looked_at = 0;
+    while let Some(Field { ty, offset }) = members.pop().filter(|_| looked_at < MAX_PARTS) {
+        looked_at += 1;
+        let (start, end) = (offset, offset + 32);
+        let whole = || slices.iter().find(|slice| slice.start <= start && end <= slice.end);
+        if let Some(&slice) = ty.is_wide_integer().then(whole).flatten() {
+            slices.push(Slice { start, end, kind: Kind::Wide, reads: false, writes: false, ..slice });
+        }
+        let fields = f.tables().type_data(ty).fields.iter().filter(|field| f.size_of(field.ty) >= 32);
+        members.extend(fields.map(|field| Field { offset: offset + field.offset, ..*field }));
+    }
 }
 
 fn slice_of(
@@ -185,7 +209,10 @@ fn share_cuts(
         cuts[local].dedup();
         waiting.push(local);
     }
+    let is_inside = |whole: &[(u64, u64)], cut| whole.iter().any(|&(start, end)| start < cut && cut < end);
     while let Some(local) = waiting.pop() {
+        let whole = slices[local].iter().flatten().filter(|slice| matches!(slice.kind, Kind::Opaque | Kind::Wide));
+        let whole: Vec<_> = whole.map(|slice| (slice.start, slice.end)).take(MAX_PARTS).collect();
         for slice in slices[local].iter().flatten() {
             let Kind::Bulk(other) = slice.kind else { continue };
             if other == Local::NONE || other == local || slices[other].is_none() || cuts[local].len() > MAX_PARTS {
@@ -197,7 +224,7 @@ fn share_cuts(
             let known = cuts[other].len();
             for index in 0..cuts[local].len() {
                 let cut = cuts[local][index];
-                if slice.start < cut && cut < slice.end {
+                if slice.start < cut && cut < slice.end && !is_inside(&whole, cut) {
                     let moved = cut - slice.start + there as u64;
                     if let Err(place) = cuts[other].binary_search(&moved) {
                         cuts[other].insert(place, moved);
@@ -297,7 +324,7 @@ fn gain(f: &Function, slices: &[Slice], parts: &[Part], plans: &Plans) -> i64 {
                 TESTED_LOAD
             }
             Kind::Scalar => 1,
-            Kind::Opaque => 0,
+            Kind::Opaque | Kind::Wide => 0,
             // Parts in memory go on to be forwarded or coalesced, so half of their cost is counted.
             Kind::Bulk(other) if other != Local::NONE && plans[other].is_some() => {
                 (COPY - over.map(|part| cost(0, part)).sum::<i64>() / 2) / 2
