@@ -1,0 +1,156 @@
+//! Finds the operands that can be built where they are used, and what the other values need.
+
+use rustc_hash::FxHashMap;
+use swayopt_plugin::{
+    Builder, Constant, Effects, Function, Global, GlobalKind, Local, Opcode, Register, SideTable, Type, Use, Value,
+    fuel,
+};
+
+use super::pressure::{Line, Pressure};
+use crate::address::{free_step, split};
+
+/// What a [`Recipe`] counts from.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Base {
+    Word(u64),
+    Local(Local),
+    Global(Global),
+    /// A register that never changes.
+    Register(Register),
+    Value(Value),
+}
+
+/// A constant, or an address at a constant distance from a base.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Recipe {
+    pub base: Base,
+    pub offset: i64,
+}
+
+/// An operand that is built from a recipe.
+#[derive(Clone, Copy)]
+pub struct Demand {
+    pub at: Use,
+    pub point: usize,
+    /// A further distance, which the back end merges into the load or store.
+    pub merged: i64,
+}
+
+pub struct Demands {
+    /// The recipes that take an instruction, each with its demands in the order of their points.
+    pub costly: Vec<(Recipe, Vec<Demand>)>,
+    /// The operands that take none if they are built just before their user.
+    pub free: Vec<(Recipe, Demand)>,
+    /// The registers that all other values take.
+    pub pressure: Pressure,
+}
+
+impl Recipe {
+    fn of(f: &Function, operand: Value) -> Self {
+        let (value, offset) = split(f, operand);
+        let base = match f.opcode(value) {
+            Opcode::CONST if offset == 0 => Base::Word(f.imm(value)),
+            Opcode::GET_LOCAL => Base::Local(Local(f.imm(value) as u32)),
+            Opcode::GET_GLOBAL => Base::Global(Global(f.imm(value) as u32)),
+            Opcode::READ_REGISTER if matches!(Register(f.imm(value) as u32), Register::FP | Register::IS) => {
+                Base::Register(Register(f.imm(value) as u32))
+            }
+            _ => Base::Value(value),
+        };
+        Self { base, offset }
+    }
+
+    /// Whether it can be built where the program would not have built it, without adding a trap.
+    pub fn is_safe_anywhere(self) -> bool {
+        !matches!(self.base, Base::Value(_)) && self.offset >= 0
+    }
+
+    pub fn build(self, b: &mut Builder) -> Value {
+        let base = match self.base {
+            // The back end loads a constant at each use, but a cast of one only once.
+            Base::Word(word) => {
+                let word = b.u64(word);
+                b.instruction(Opcode::BITCAST, Type::U64, 0, &[word])
+            }
+            Base::Local(local) => b.get_local(local),
+            Base::Global(global) => b.get_global(global),
+            Base::Register(register) => b.instruction(Opcode::READ_REGISTER, Type::U64, register.0.into(), &[]),
+            Base::Value(value) => value,
+        };
+        b.offset(base, self.offset)
+    }
+}
+
+impl Demands {
+    pub fn of(f: &Function, line: &Line) -> Self {
+        let mut demands =
+            Self { costly: Vec::new(), free: Vec::new(), pressure: Pressure::new(line.instructions.len()) };
+        let mut places = FxHashMap::default();
+        let mut ends = SideTable::<Value, usize>::new(f.value_bound());
+        let is_on_stack = |local: Local| f.local(local).initial == Constant::NONE;
+        let has_one_local = f.locals().filter(|&local| is_on_stack(local)).count() == 1;
+        // Whether the base is a register, or with `merges` a constant distance from one.
+        let is_at_hand = |base: Base, merges: bool| match base {
+            Base::Local(local) => is_on_stack(local) && (merges || has_one_local),
+            Base::Global(global) => {
+                let data = f.tables().global(global);
+                merges && data.kind == GlobalKind::CONFIGURABLE && data.decoder.get().is_some()
+            }
+            Base::Word(word) => word <= 1,
+            Base::Register(_) | Base::Value(_) => true,
+        };
+
+        for (point, &user) in line.instructions.iter().enumerate() {
+            if free_step(f, user).is_some() {
+                continue;
+            }
+            // Nothing may come between the reader of `$of` or `$err` and what set it.
+            let is_pinned = f.opcode(user) == Opcode::ASM && f.effects(user).contains(Effects::READS_STATUS);
+            for (index, &operand) in f.operands(user).iter().enumerate() {
+                let (at, mut recipe) = (f.use_of(user, index), Recipe::of(f, operand));
+                if let Base::Value(value) = recipe.base {
+                    ends[value] = ends[value].max(line.live_until(f, line.point(value), point));
+                }
+                let is_plain = recipe.offset == 0 && matches!(recipe.base, Base::Value(_));
+                if is_plain || is_pinned || !f.tables().is_word(f.ty(operand)) {
+                    continue;
+                }
+                let reach = 0..8 * fuel::MAX_SHORT_IMMEDIATE as i64;
+                let merges = f.is_word_access(at) && recipe.offset % 8 == 0 && reach.contains(&recipe.offset);
+                let demand = Demand { at, point, merged: if merges { std::mem::take(&mut recipe.offset) } else { 0 } };
+                let is_free = match recipe.base {
+                    Base::Word(word) => !needs_register(f, at, word),
+                    base => recipe.offset == 0 && is_at_hand(base, merges),
+                };
+                // A block argument needs a register of its own, so sharing would only add a move.
+                if is_free || f.fed_arg(at).is_some() {
+                    demands.free.push((recipe, demand));
+                    continue;
+                }
+                let place = *places.entry(recipe).or_insert(demands.costly.len());
+                if place == demands.costly.len() {
+                    demands.costly.push((recipe, Vec::new()));
+                }
+                demands.costly[place].1.push(demand);
+            }
+        }
+
+        // A function that calls nothing leaves its parameters where they arrive.
+        let calls = line.instructions.iter().any(|&value| f.opcode(value) == Opcode::CALL);
+        if !calls && !f.signature().is_entry() {
+            f.params().iter().take(fuel::ARGUMENT_REGISTERS).for_each(|&param| ends[param] = 0);
+        } else if !f.signature().is_entry() {
+            // The return address.
+            demands.pressure.add(0..line.instructions.len());
+        }
+        for value in f.values().filter(|&value| ends[value] > 0 && !f.opcode(value).is_constant()) {
+            demands.pressure.add(line.point(value)..ends[value]);
+        }
+        demands
+    }
+}
+
+/// Whether the constant `word` would take an instruction of its own at `at`.
+fn needs_register(f: &Function, at: Use, word: u64) -> bool {
+    f.ty(f.used(at)) != Type::BOOL && f.loads_word(at, word)
+}
