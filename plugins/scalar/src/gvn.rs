@@ -1,7 +1,8 @@
 //! `gvn`: replaces an instruction by an earlier one that dominates it and gives the same result.
 //!
 //! Operands are compared under their casts. Arithmetic is reused where it was checked, or where
-//! `$flag` is the same at both places. Nothing that reads memory or storage is reused, and no
+//! `$flag` is the same at both places, and so is a call that only computes. Two counters of a loop
+//! that start and step alike become one. Nothing that reads memory or storage is reused, and no
 //! instruction is moved.
 
 use rustc_hash::FxHashMap;
@@ -13,8 +14,13 @@ use crate::edits::{is_pointer, replace_word};
 pub const PASS: Pass = Pass::function("gvn", "Reuse results that were already computed", run)
     .aliases(&["cse"])
     .category("scalar")
-    .requires(&[Dominators::NAME, Flags::NAME])
+    .requires(&[Dominators::NAME, Flags::NAME, Summaries::NAME])
     .followed_by(&["instcombine"]);
+
+/// The most arguments of a block, and edges into it, that are compared in pairs.
+const ARG_LIMIT: usize = 16;
+/// How many operations of two counters' steps are compared.
+const DEPTH_LIMIT: u32 = 3;
 
 /// All that the result of a repeatable instruction depends on, besides `$flag`.
 #[derive(PartialEq, Eq, Hash)]
@@ -36,11 +42,17 @@ fn run(f: &mut Function) {
     let (dominators, flags) = (f.analysis::<Dominators>(), f.analysis::<Flags>().states(f));
     // In this order, an entry that does not dominate one block dominates no later one.
     let mut known = FxHashMap::with_capacity_and_hasher(f.instruction_count() / 2, Default::default());
+    let summaries = f.analysis::<Summaries>();
     for &block in dominators.preorder() {
+        merge_args(f, block);
         let mut next = f.first(block);
         while let Some(instruction) = next {
             next = f.next(instruction);
-            let effects = f.effects(instruction);
+            // A call that has returned once returns again.
+            let effects = match f.as_call(instruction) {
+                Some(callee) => summaries.of_function(callee).difference(Effects::CONTROL),
+                None => f.effects(instruction),
+            };
             if !effects.is_repeatable() || f.opcode(instruction).is_terminator() {
                 continue;
             }
@@ -55,6 +67,36 @@ fn run(f: &mut Function) {
             }
         }
     }
+}
+
+/// Replaces each argument of `block` that always equals an earlier one.
+fn merge_args(f: &mut Function, block: Block) {
+    let args = f.args(block);
+    if !(2..=ARG_LIMIT).contains(&args.len()) || !(1..=ARG_LIMIT).contains(&f.incoming(block).len()) {
+        return;
+    }
+    let args = args.to_vec();
+    for (position, &arg) in args.iter().enumerate() {
+        let is_twin = |&twin: &Value| {
+            let mut sources = f.arg_sources(twin).zip(f.arg_sources(arg));
+            f.ty(twin) == f.ty(arg) && sources.all(|pair| is_equal(f, pair, (twin, arg), DEPTH_LIMIT))
+        };
+        if let Some(twin) = args[..position].iter().copied().find(is_twin).filter(|_| f.is_used(arg)) {
+            f.replace_uses(arg, twin);
+        }
+    }
+}
+
+/// Whether the two values of `pair` are equal, given that those of `twins` are.
+fn is_equal(f: &Function, pair: (Value, Value), twins: (Value, Value), depth: u32) -> bool {
+    let (a, b) = (f.strip_casts(pair.0), f.strip_casts(pair.1));
+    let mut operands = f.operands(a).iter().copied().zip(f.operands(b).iter().copied());
+    a == b
+        || (a, b) == twins
+        || depth > 0
+            && f.opcode(a).is_binary()
+            && f.opcode(a) == f.opcode(b)
+            && operands.all(|pair| is_equal(f, pair, twins, depth - 1))
 }
 
 fn key(f: &Function, instruction: Value) -> Key {

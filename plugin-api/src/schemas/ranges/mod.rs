@@ -4,6 +4,7 @@
 //! in the code that they dominate.
 
 mod prove;
+mod steps;
 mod survey;
 
 use bytemuck::{Pod, Zeroable};

@@ -135,7 +135,9 @@ impl<Latest: Fn(Value) -> u32> Prover<'_, '_, Latest> {
             (Opcode::ADD, LESS, true) => visit(a, -high(b)),
             (Opcode::SUB, GREATER, true) => visit(a, -high(b)),
             (Opcode::SUB, LESS, true) => visit(a, low(b)),
-            (Opcode::MUL, GREATER, true) if low(b) > 0 => visit(a, 0),
+            (Opcode::MUL, GREATER, true) if low(b) > 0 => {
+                visit(a, low(a).saturating_mul(low(b) - 1).min(u64::MAX.into()))
+            }
             (Opcode::MOD, LESS, true) => [(a, 0), (b, 1)].into_iter().for_each(|(x, gap)| visit(x, gap)),
             (Opcode::DIV | Opcode::RSH, LESS, _) => visit(a, 0),
             (Opcode::AND, LESS, _) | (Opcode::OR, GREATER, _) => [a, b].into_iter().for_each(|x| visit(x, 0)),

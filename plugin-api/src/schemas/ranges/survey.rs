@@ -1,9 +1,13 @@
 //! The walk down the dominator tree that finds bounds and writes notes.
 
-use super::{Change, Definition, EQUAL, EXACT, GREATER, LESS, NO_NOTE, Note, SAFE, ValueRanges, prove::Prover};
+use super::{
+    Change, Definition, EQUAL, EXACT, GREATER, LESS, NO_NOTE, Note, SAFE, ValueRanges,
+    prove::Prover,
+    steps::{Step, is_checked},
+};
 use crate::{Bounds, Dominators, FlagStates, Function, SideTable, ir::*};
 
-/// How many operations a condition, a bound or a loop's step is followed through.
+/// How many operations a condition or a bound is followed through.
 const DEPTH_LIMIT: u32 = 3;
 
 struct Survey<'a, 'f> {
@@ -100,47 +104,42 @@ impl<'a, 'f> Survey<'a, 'f> {
         if let Some(edge) = only_way_in {
             self.assume_edge(edge);
         }
-        for (position, &arg) in f.args(block).iter().enumerate() {
-            let first = self.passed[arg].unwrap_or(Bounds::ANY);
-            if back.is_empty() {
-                self.definitions[arg.index()].bounds = first;
-                continue;
-            }
-            self.loop_args.push(arg);
-            let steps = back.iter().map(|&edge| self.drift(f.edge_args(edge)[position], arg, DEPTH_LIMIT));
-            let drift = if is_natural { steps.fold(EQUAL, |all, step| all | step) } else { LESS | EQUAL | GREATER };
-            let low = if drift & LESS == 0 { first.low } else { 0 };
-            let high = if drift & GREATER == 0 { first.high } else { u64::MAX };
-            let before = self.passed_before[arg].unwrap_or(Bounds::ANY);
-            self.definitions[arg.index()].bounds = Bounds::between(low, high).intersection(before);
-            if let Some(edge) = only_way_in.filter(|_| drift != LESS | EQUAL | GREATER) {
-                self.relate(arg, drift, f.edge_args(edge)[position]);
-            }
+        for &arg in f.args(block) {
+            self.definitions[arg.index()].bounds = self.passed[arg].unwrap_or(Bounds::ANY);
+        }
+        if !back.is_empty() {
+            self.enter_loop(block, is_natural.then_some(&back), only_way_in);
         }
     }
 
-    /// How `value` can compare with the loop's argument `arg`, from which it may derive.
-    fn drift(&self, value: Value, arg: Value, depth: u32) -> u32 {
-        let (f, value) = (self.f, self.f.strip_casts(value));
-        let step = |order| order | self.drift(f.operand(value, 0), arg, depth - 1);
-        match f.opcode(value) {
-            _ if value == arg => EQUAL,
-            _ if depth == 0 => LESS | EQUAL | GREATER,
-            Opcode::ADD if self.is_checked(value) => step(GREATER),
-            Opcode::SUB if self.is_checked(value) => step(LESS),
-            Opcode::DIV | Opcode::RSH | Opcode::AND => step(LESS),
-            Opcode::ARG if f.block_of(value) != f.block_of(arg) && f.incoming(f.block_of(value)).len() == 2 => {
-                f.arg_sources(value).fold(EQUAL, |all, source| all | self.drift(source, arg, depth - 1))
+    /// Widens the bounds of the arguments of `head` from their first values to those of every trip.
+    fn enter_loop(&mut self, head: Block, back: Option<&[Edge]>, only_way_in: Option<Edge>) {
+        let (f, args) = (self.f, self.f.args(head));
+        let step_of = |arg| back.map_or(Step::UNKNOWN, |back| Step::of(f, self.flags, arg, back));
+        let steps: Vec<_> = args.iter().map(|&arg| step_of(arg)).collect();
+        let ever = |arg| self.passed_before[arg].unwrap_or(Bounds::ANY);
+        let counted = args.iter().zip(&steps).filter_map(|(&arg, step)| {
+            let first = self.definitions[arg.index()].bounds;
+            match (u64::try_from(step.least), u64::try_from(-step.most)) {
+                (Ok(rise @ 1..), _) => Some(ever(arg).high.saturating_sub(first.low) / rise),
+                (_, Ok(fall @ 1..)) => Some(first.high.saturating_sub(ever(arg).low) / fall),
+                _ => None,
             }
-            _ => LESS | EQUAL | GREATER,
+        });
+        let trips = counted.min().unwrap_or(u64::MAX);
+        let in_all = |step: i128| u64::try_from(step.max(0)).unwrap_or(u64::MAX).saturating_mul(trips);
+        for (&arg, step) in args.iter().zip(&steps) {
+            let first = self.definitions[arg.index()].bounds;
+            let (low, high) =
+                (first.low.saturating_sub(in_all(-step.least)), first.high.saturating_add(in_all(step.most)));
+            self.definitions[arg.index()].bounds = Bounds::between(low, high).intersection(ever(arg));
         }
-    }
-
-    /// Whether `instruction` traps rather than give an inexact result. The check of address
-    /// arithmetic does not count, since a pass may drop it.
-    fn is_checked(&self, instruction: Value) -> bool {
-        let f = self.f;
-        self.flags.at(instruction).checks(f.opcode(instruction)) && !f.tables().is_pointer(f.ty(instruction))
+        self.loop_args.extend(args);
+        for (position, (&arg, step)) in args.iter().zip(&steps).enumerate() {
+            if let Some(edge) = only_way_in.filter(|_| step.order() != LESS | EQUAL | GREATER) {
+                self.relate(arg, step.order(), f.edge_args(edge)[position]);
+            }
+        }
     }
 
     fn define(&mut self, instruction: Value) {
@@ -157,7 +156,7 @@ impl<'a, 'f> Survey<'a, 'f> {
         {
             if prover.is_safe(opcode, a, b) {
                 marks = SAFE | EXACT;
-            } else if self.is_checked(instruction) {
+            } else if is_checked(f, self.flags, instruction) {
                 (marks, passed_check) = (EXACT, Some((a, prover.recorded(a).low, b, prover.recorded(b).low)));
             }
         }

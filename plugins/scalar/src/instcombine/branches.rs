@@ -2,7 +2,7 @@
 
 use swayopt_plugin::*;
 
-use super::comparisons::negation;
+use super::{cases, comparisons::negation};
 use crate::{
     const_folding::fold_branch,
     edits::{arithmetic, edge_for, split_pointer, with_constant, word_operands},
@@ -31,25 +31,26 @@ pub fn simplify(f: &mut Function, branch: Value) {
         let [yes, no] = [true, false].map(|truth| Jump::direct(f, edge_for(branch, truth)));
         return set_branch(f, branch, inner, &no, &yes);
     }
-    if choose_bit(f, branch, &yes, &no).is_none() && join_tests(f, branch, true, &no).is_none() {
-        join_tests(f, branch, false, &yes);
-    }
+    choose_bit(f, branch, &yes, &no)
+        .or_else(|| join_tests(f, branch, true, &no))
+        .or_else(|| join_tests(f, branch, false, &yes))
+        .or_else(|| cases::join(f, branch, &yes));
 }
 
 /// Where an edge leads, and with what.
 #[derive(PartialEq)]
-struct Jump {
-    target: Block,
-    args: Vec<Value>,
+pub struct Jump {
+    pub target: Block,
+    pub args: Vec<Value>,
 }
 
 impl Jump {
-    fn direct(f: &Function, edge: Edge) -> Self {
+    pub fn direct(f: &Function, edge: Edge) -> Self {
         Self { target: f.target(edge), args: f.edge_args(edge).to_vec() }
     }
 
     /// As [`Self::direct`], past a block that only jumps on.
-    fn along(f: &Function, edge: Edge) -> Self {
+    pub fn along(f: &Function, edge: Edge) -> Self {
         let target = f.target(edge);
         let first = f.first(target).filter(|&first| f.opcode(first) == Opcode::BR && f.args(target).is_empty());
         Self::direct(f, first.map_or(edge, |branch| Edge { branch, slot: 0 }))
@@ -69,7 +70,7 @@ impl Jump {
     }
 }
 
-fn set_branch(f: &mut Function, branch: Value, condition: Value, yes: &Jump, no: &Jump) {
+pub fn set_branch(f: &mut Function, branch: Value, condition: Value, yes: &Jump, no: &Jump) {
     f.before(branch).cbr(condition, (yes.target, &yes.args), (no.target, &no.args));
     f.erase(branch);
 }

@@ -11,6 +11,7 @@ mod addresses;
 mod asm;
 mod bits;
 mod branches;
+mod cases;
 mod comparisons;
 
 use swayopt_plugin::*;

@@ -4,6 +4,8 @@
 //! and remainders that change nothing, and erases unused arithmetic that cannot trap. It does not
 //! copy blocks, so it learns nothing from a test that only some paths pass: see `jump-threading`.
 
+mod steady;
+
 use swayopt_plugin::*;
 
 use crate::const_folding::fold_branch;
@@ -14,7 +16,7 @@ use crate::edits::{
 pub const PASS: Pass = Pass::function("correlated-propagation", "Fold what earlier branches and checks decide", run)
     .aliases(&["ccp"])
     .category("scalar")
-    .requires(&[ValueRanges::NAME])
+    .requires(&[ValueRanges::NAME, Dominators::NAME])
     .followed_by(&["simplify-cfg", "instcombine"]);
 
 enum Finding {
@@ -29,6 +31,7 @@ enum Finding {
 }
 
 fn run(f: &mut Function) {
+    fix_steady_args(f);
     let ranges = f.analysis::<ValueRanges>();
     let instructions = reachable_instructions(f);
     let mut findings = Vec::new();
@@ -58,6 +61,15 @@ fn run(f: &mut Function) {
                 || ranges.cannot_trap(instruction) && !feeds_status(f, instruction))
         {
             f.erase(instruction);
+        }
+    }
+}
+
+fn fix_steady_args(f: &mut Function) {
+    // The first value of an inner loop's argument may be an outer loop's, so inner ones go first.
+    for (arg, first) in steady::find(f, &f.analysis(), &f.analysis()).into_iter().rev() {
+        if f.is_used(arg) {
+            f.replace_uses(arg, first);
         }
     }
 }
