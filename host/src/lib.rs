@@ -2,9 +2,9 @@
 //!
 //! [`optimize`] is the short way in. [`Optimizer`] takes other plugins, and gives control over a run.
 
+pub mod check;
 pub mod cli;
 mod extract;
-pub mod check;
 pub mod fuzz;
 pub mod interpret;
 pub mod ir;

@@ -30,6 +30,15 @@ fn a_diff_shows_only_what_changed_and_is_coloured_on_request() {
 }
 
 #[test]
+fn a_diff_does_not_renumber_what_stays() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.ir", CALLS.replacen("v0 = const u64 2", "v7 = cmp eq a a\n        v0 = const u64 2", 1));
+    let diff = sandbox.opt("in.ir -dce --print-changed").ok().err;
+    let changed: Vec<_> = diff.lines().filter(|line| line.starts_with(['+', '-'])).collect();
+    assert!(matches!(changed[..], [line] if line.ends_with("= cmp eq a a")), "{diff}");
+}
+
+#[test]
 fn statistics_and_times_come_as_tables_and_as_json() {
     let sandbox = Sandbox::with_probes();
     let args = "-fill<count=2> -shrink -tell --stats --time-passes";

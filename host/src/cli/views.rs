@@ -71,7 +71,8 @@ impl ViewArgs {
         }
 
         let (before, after, changed) = (&self.print_before, &self.print_after, &self.print_changed);
-        let mut printer = Printer { registry, before, after, changed, functions: &self.function, texts: [].into() };
+        let mut printer =
+            Printer { registry, before, after, changed, functions: &self.function, texts: Default::default() };
         let mut recorder = self.report.as_ref().map(|path| (path, Recorder::new(module, &self.function)));
         let mut others: Vec<&mut dyn Observer> = vec![&mut printer];
         others.extend(recorder.as_mut().map(|(_, recorder)| recorder as &mut dyn Observer));

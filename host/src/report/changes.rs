@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, io::Write, time::Duration};
 
 use similar::{ChangeTag, TextDiff};
-use swayopt_plugin::FunctionId;
+use swayopt_plugin::{FunctionId, Handle};
 
 use crate::{
     Module, Observer, PassEvent,
@@ -20,9 +20,10 @@ pub(super) fn is_called(name: &str, wanted: &str) -> bool {
     name.strip_prefix(wanted).is_some_and(|tail| tail.is_empty() || is_suffix(tail))
 }
 
-/// Whether `function` is one of those `wanted`. To name none is to want all.
-pub(super) fn is_wanted(module: &Module, function: FunctionId, wanted: &[String]) -> bool {
-    wanted.is_empty() || wanted.iter().any(|wanted| is_called(module.name_of(function), wanted))
+/// Those of `functions` that have one of the `names`. To name none is to want all.
+pub(super) fn wanted(module: &Module, functions: &[FunctionId], names: &[String]) -> Vec<FunctionId> {
+    let is_wanted = |&id: &FunctionId| names.is_empty() || names.iter().any(|name| is_called(module.name_of(id), name));
+    functions.iter().copied().filter(is_wanted).collect()
 }
 
 /// The functions with this name in the IR or in the source. It is an error if there are none.
@@ -34,9 +35,31 @@ pub fn select_functions(module: &Module, wanted: &str) -> anyhow::Result<Vec<Fun
     Ok(found)
 }
 
-/// The text of `function`, which is empty once it is erased.
-pub(super) fn function_text(module: &Module, function: FunctionId) -> String {
-    if module.body(function).entry().get().is_some() { text::print_function(module, function) } else { String::new() }
+/// The last text of each function, to compare the next one with.
+#[derive(Default)]
+pub struct Texts(BTreeMap<FunctionId, (u64, String)>);
+
+impl Texts {
+    /// Prints those of `functions` that were edited since, and gives `on_change` each old and new text that differ.
+    pub(super) fn update(
+        &mut self,
+        module: &Module,
+        mut functions: Vec<FunctionId>,
+        mut on_change: impl FnMut(FunctionId, &str, &str),
+    ) {
+        let edits = |id: FunctionId| module.functions[id.index()].edits();
+        functions.retain(|&id| self.0.get(&id).is_none_or(|(seen, _)| *seen != edits(id)));
+        if functions.is_empty() {
+            return;
+        }
+        for (&id, text) in functions.iter().zip(text::print_for_diff(module, &functions)) {
+            let (seen, old) = self.0.entry(id).or_default();
+            if *old != text {
+                on_change(id, old, &text);
+            }
+            (*seen, *old) = (edits(id), text);
+        }
+    }
 }
 
 pub(super) fn diff<'a>(old: &'a str, new: &'a str) -> TextDiff<'a, 'a, 'a, str> {
@@ -50,8 +73,7 @@ pub struct Printer<'a> {
     pub after: &'a [String],
     pub changed: &'a [String],
     pub functions: &'a [String],
-    /// The text of each function when a diff was last made of it, with its edits at the time.
-    pub texts: BTreeMap<FunctionId, ((u64, u64), String)>,
+    pub texts: Texts,
 }
 
 impl Printer<'_> {
@@ -60,13 +82,13 @@ impl Printer<'_> {
     }
 
     fn wanted(&self, module: &Module) -> Vec<FunctionId> {
-        module.tables.functions().iter().copied().filter(|&id| is_wanted(module, id, self.functions)).collect()
+        wanted(module, module.tables.functions(), self.functions)
     }
 
     fn show(&self, side: &str, event: &PassEvent<'_>, module: &Module) {
         let text = match self.functions {
             [] => text::print(module),
-            _ => self.wanted(module).into_iter().map(|id| function_text(module, id)).collect(),
+            _ => self.wanted(module).into_iter().map(|id| text::print_function(module, id)).collect(),
         };
         emit(&format!("// {side} {}\n{text}", event.step.name));
     }
@@ -87,12 +109,7 @@ impl Observer for Printer<'_> {
             self.show("before", event, module);
         }
         if self.is_among(event, self.changed) {
-            for id in self.wanted(module) {
-                let edits = (module.functions[id.0 as usize].edits(), module.tables.declaration_edits());
-                if self.texts.get(&id).is_none_or(|(seen, _)| *seen != edits) {
-                    self.texts.insert(id, (edits, function_text(module, id)));
-                }
-            }
+            self.texts.update(module, self.wanted(module), |_, _, _| ());
         }
         Ok(())
     }
@@ -102,13 +119,10 @@ impl Observer for Printer<'_> {
             self.show("after", event, module);
         }
         if self.is_among(event, self.changed) {
-            for &id in event.changed.iter().filter(|&&id| is_wanted(module, id, self.functions)) {
-                let old = self.texts.remove(&id).map(|(_, text)| text).unwrap_or_default();
-                let hunks = coloured_diff(&old, &function_text(module, id));
-                if !hunks.is_empty() {
-                    emit(&format!("\x1b[1m// {} changed {}\x1b[0m\n{hunks}", event.step.name, module.name_of(id)));
-                }
-            }
+            self.texts.update(module, wanted(module, event.changed, self.functions), |id, old, new| {
+                let (pass, function) = (&event.step.name, module.name_of(id));
+                emit(&format!("\x1b[1m// {pass} changed {function}\x1b[0m\n{}", coloured_diff(old, new)));
+            });
         }
         Ok(())
     }

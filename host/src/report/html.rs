@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::json;
 use similar::DiffTag;
-use swayopt_plugin::{FunctionId, Handle};
+use swayopt_plugin::FunctionId;
 
 use super::{
     Measure, Report,
-    changes::{diff, function_text, is_wanted},
+    changes::{Texts, diff, wanted},
 };
 use crate::{Module, Observer, PassEvent, Pipeline};
 
@@ -22,14 +22,13 @@ pub struct Recorder<'a> {
     /// The passes that changed something, each with what it added to the cost.
     steps: Vec<(String, Measure)>,
     functions: BTreeMap<FunctionId, History>,
+    texts: Texts,
 }
 
 #[derive(Serialize)]
 struct History {
     name: String,
     versions: Vec<Version>,
-    #[serde(skip)]
-    text: String,
 }
 
 #[derive(Serialize)]
@@ -38,29 +37,24 @@ struct Version {
     step: usize,
     /// From the previous version: lines to keep, lines to drop after them, and lines to add there.
     patch: Vec<(usize, usize, Vec<String>)>,
-    /// The successors of each block, by their positions in the text.
-    edges: Vec<Vec<usize>>,
+    /// It only renumbers values, so it is not shown.
+    is_quiet: bool,
 }
 
 impl<'a> Recorder<'a> {
     /// Starts with `module` as it is. It keeps the `wanted` functions, or all if none is named.
     pub fn new(module: &Module, wanted: &'a [String]) -> Self {
-        let mut recorder = Self { wanted, steps: Vec::new(), functions: BTreeMap::new() };
-        recorder.record(module, module.tables.functions());
+        let mut recorder = Self { wanted, steps: Vec::new(), functions: BTreeMap::new(), texts: Texts::default() };
+        recorder.record(module, module.tables.functions(), false);
         recorder
     }
 
-    fn record(&mut self, module: &Module, functions: &[FunctionId]) {
-        for &id in functions.iter().filter(|&&id| is_wanted(module, id, self.wanted)) {
-            let name = module.name_of(id).into();
-            let history = self.functions.entry(id).or_insert(History { name, versions: vec![], text: String::new() });
-            let text = function_text(module, id);
-            if text != history.text {
-                let (patch, edges) = (patch(&history.text, &text), edges(module, id));
-                history.versions.push(Version { step: self.steps.len(), patch, edges });
-                history.text = text;
-            }
-        }
+    fn record(&mut self, module: &Module, functions: &[FunctionId], is_quiet: bool) {
+        self.texts.update(module, wanted(module, functions, self.wanted), |id, old, new| {
+            let history =
+                self.functions.entry(id).or_insert(History { name: module.name_of(id).into(), versions: vec![] });
+            history.versions.push(Version { step: self.steps.len(), patch: patch(old, new), is_quiet });
+        });
     }
 
     pub fn page(&self, pipeline: &Pipeline, report: &Report) -> String {
@@ -69,7 +63,7 @@ impl<'a> Recorder<'a> {
             "hasEstimates": report.has_estimates,
             "start": report.before,
             "steps": self.steps,
-            "functions": self.functions.values().filter(|it| !it.versions.is_empty()).collect::<Vec<_>>(),
+            "functions": self.functions.values().collect::<Vec<_>>(),
         });
         // Without a `<`, nothing from the input can end the element that holds it.
         let data = data.to_string().replace('<', "\\u003c");
@@ -78,10 +72,15 @@ impl<'a> Recorder<'a> {
 }
 
 impl Observer for Recorder<'_> {
+    fn before(&mut self, _: &PassEvent<'_>, module: &Module) -> anyhow::Result<()> {
+        self.record(module, module.tables.functions(), true);
+        Ok(())
+    }
+
     fn after(&mut self, event: &PassEvent<'_>, module: &Module) -> anyhow::Result<()> {
         if event.has_changed() {
             self.steps.push((event.step.name.clone(), event.growth));
-            self.record(module, event.changed);
+            self.record(module, event.changed, false);
         }
         Ok(())
     }
@@ -96,11 +95,4 @@ fn patch(old: &str, new: &str) -> Vec<(usize, usize, Vec<String>)> {
         }
     });
     parts.collect()
-}
-
-fn edges(module: &Module, function: FunctionId) -> Vec<Vec<usize>> {
-    let body = module.body(function);
-    let mut positions = vec![0; body.block_bound()];
-    body.blocks().enumerate().for_each(|(position, block)| positions[block.index()] = position);
-    body.blocks().map(|block| body.successors(block).map(|next| positions[next.index()]).collect()).collect()
 }

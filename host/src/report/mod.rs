@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-pub use changes::{Printer, select_functions};
+pub use changes::{Printer, Texts, select_functions};
 pub use html::Recorder;
 pub use remarks::{Location, Remark};
 pub(crate) use remarks::{RawRemark, resolve_remarks};

@@ -47,7 +47,7 @@ function drawChart() {
     const x = left + column * step;
     const bar = add(chart, "svg:rect", { x, y: top, width: column, height });
     add(bar, "svg:title", {}, [stepName(step), ...series.map((it) => `${it.label}: ${it.values[step]}`)].join("\n"));
-    bar.onclick = () => showVersion(Math.max(0, chosenFunction().versions.findLastIndex((it) => it.step <= step)));
+    bar.onclick = () => showVersion(Math.max(0, chosenFunction().versions.findLastIndex((it) => !it.is_quiet && it.step <= step)));
     const label = column > 7 * stepName(step).length ? stepName(step) : step % Math.ceil(30 / column) === 0 ? step : "";
     add(chart, "svg:text", { x: x + column / 2, y: top + height + 14, "text-anchor": "middle" }, label);
   }
@@ -70,22 +70,24 @@ function linesOf(versions, index) {
 
 function showVersion(index) {
   const { versions } = chosenFunction();
-  const { step, edges } = versions[index];
+  const { step } = versions[index];
   const signs = { kept: "  ", added: "+ ", dropped: "- " };
   const blocks = [];
   byId("diff").replaceChildren();
   for (const [change, text] of linesOf(versions, index)) {
     const row = add(byId("diff"), "div", { class: change }, signs[change] + text);
     const label = change !== "dropped" && /^\s*(\w+)\(.*\):$/.exec(text);
-    if (label) blocks.push({ name: label[1], row, changed: false });
+    if (label) blocks.push({ name: label[1], row, changed: false, targets: [] });
+    if (change !== "dropped" && /^\s*c?br /.test(text)) blocks.at(-1).targets = text.match(/\w+(?=\()/g);
     if (change !== "kept" && blocks.length > 0) blocks.at(-1).changed = true;
   }
   const first = byId("diff").querySelector(".added, .dropped");
   scrollDiffTo(first ?? byId("diff").firstChild);
   byId("caption").textContent = step === 0 ? "Input" : `Step ${step}: ${stepName(step)}`;
-  byId("versions").querySelectorAll("button").forEach((it, at) => it.classList.toggle("chosen", at === index));
+  byId("versions").querySelectorAll("button").forEach((it) => it.classList.toggle("chosen", it.value === `${index}`));
   byId("chart").querySelectorAll("rect").forEach((it, at) => it.classList.toggle("chosen", at === step));
-  drawGraph(blocks, edges);
+  const positions = new Map(blocks.map(({ name }, position) => [name, position]));
+  drawGraph(blocks, blocks.map(({ targets }) => targets.map((name) => positions.get(name))));
 }
 
 function scrollDiffTo(row) {
@@ -152,18 +154,19 @@ function drawGraph(blocks, edges) {
 function showFunction() {
   const { versions } = chosenFunction();
   byId("versions").replaceChildren();
-  versions.forEach(({ step, patch }, index) => {
-    const button = add(byId("versions"), "button", {}, `${step}. ${stepName(step)}`);
+  versions.forEach(({ step, patch, is_quiet }, index) => {
+    if (is_quiet) return;
+    const button = add(byId("versions"), "button", { value: index }, `${step}. ${stepName(step)}`);
     const [added, dropped] = patch.reduce(([a, d], [, lost, lines]) => [a + lines.length, d + lost], [0, 0]);
     add(button, "small", {}, step === 0 ? `${added} lines` : `+${added} −${dropped}`);
     button.onclick = () => showVersion(index);
   });
-  showVersion(Math.min(1, versions.length - 1));
+  showVersion(Math.max(0, versions.findIndex((it) => !it.is_quiet && it.step > 0)));
 }
 
 byId("pipeline").textContent = data.pipeline;
 for (const { name, versions } of data.functions) {
-  add(byId("functions"), "option", {}, versions.at(-1).edges.length === 0 ? `${name} (removed)` : name);
+  add(byId("functions"), "option", {}, versions.at(-1).patch.every(([kept, , added]) => kept + added.length === 0) ? `${name} (removed)` : name);
 }
 byId("functions").onchange = showFunction;
 window.onresize = drawChart;

@@ -10,7 +10,7 @@ use super::{
     engine::Engine,
     plan::{Call, Phase, Planner, passes_used},
     repeat::{Rounds, fingerprint},
-    stretch::{Driver, Functions, Unit, is_idle, union, walk},
+    stretch::{Driver, Functions, Unit, is_idle, tidy, union, walk},
 };
 use crate::{
     Cause, Error, Module,
@@ -238,6 +238,7 @@ impl Run<'_> {
         if self.observer.watches() {
             self.observer.after(&event, self.module).map_err(Error::Observer)?;
         }
+        changed.iter().for_each(|id| tidy(&mut self.module.functions[id.index()]));
         Ok(Changes { any: event.has_changed(), functions: changed })
     }
 
@@ -285,9 +286,6 @@ impl Run<'_> {
                 analyses.memory.forget_analyses();
             } else if let Some(view) = View::Module(module).narrowed_to(id).filter(|_| engine.options.verify_analyses) {
                 analyses.verify_survivors(view)?;
-            }
-            if module.functions[id.index()].is_sparse() {
-                module.functions[id.index()].compact();
             }
         }
         let growth = self.analyses.measure(module, engine.options.costs)? - before;

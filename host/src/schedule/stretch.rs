@@ -118,6 +118,13 @@ pub(super) struct Unit<'a> {
     pub growth: Measure,
 }
 
+/// Follows each run that changes a function, once any observer has seen it with its old handles.
+pub(super) fn tidy(function: &mut FunctionState) {
+    if function.is_sparse() {
+        function.compact();
+    }
+}
+
 /// Whether `call` made no edit when it last saw the function just as it is now.
 pub(super) fn is_idle(analyses: &FunctionAnalyses<'_>, view: View<'_>, call: &Call<'_>) -> bool {
     let stamp = analyses.memory.idle.get(call.variant).copied().flatten();
@@ -161,9 +168,6 @@ impl Unit<'_> {
         if engine.options.verify_analyses {
             self.look(|it, view| it.verify_survivors(view))?;
         }
-        if self.state.is_sparse() {
-            self.state.compact();
-        }
         let growth = self.look(|it, view| it.measure(view, engine.options.costs))? - before;
         engine.count_change(pass, edits, growth);
         self.growth = self.growth + growth;
@@ -173,7 +177,11 @@ impl Unit<'_> {
 
 impl Driver for Unit<'_> {
     fn run(&mut self, call: &Call<'_>, functions: &[FunctionId]) -> Result<Functions, Error> {
-        Ok(if self.apply(call)? { functions.into() } else { Functions::new() })
+        if !self.apply(call)? {
+            return Ok(Functions::new());
+        }
+        tidy(self.state);
+        Ok(functions.into())
     }
 
     fn inspect<T>(&mut self, _: FunctionId, look: impl FnOnce(&mut FunctionAnalyses<'_>, View<'_>) -> T) -> T {

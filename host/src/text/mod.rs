@@ -85,6 +85,12 @@ pub fn print_function(module: &Module, function: FunctionId) -> String {
     Printer::new(module).one_function(function)
 }
 
+/// The text of each function, for comparing: without metadata, and with numbers that values keep until the
+/// function is compacted. That of an erased function is empty.
+pub fn print_for_diff(module: &Module, functions: &[FunctionId]) -> Vec<String> {
+    Printer::new(module).for_diff(functions)
+}
+
 /// Shows what is wrong with `module`, at its line in the text that [`print()`] gives.
 pub fn explain(module: &Module, invalid: &Invalid) -> Diagnostic {
     let (text, offset) = Printer::new(module).locate(invalid.place);

@@ -33,6 +33,7 @@ pub(super) struct Scope<'a> {
     params: Vec<Cow<'a, str>>,
     values: Vec<Naming>,
     next_number: u32,
+    numbers_by_handle: bool,
     /// The number of each operand of the current instruction that is a constant.
     constant_numbers: Vec<u32>,
 }
@@ -47,7 +48,7 @@ struct Naming {
 
 impl Scope<'_> {
     fn renumber(&mut self, value: Value) {
-        self.values[value.index()].number = self.next_number;
+        self.values[value.index()].number = if self.numbers_by_handle { value.0 } else { self.next_number };
         self.next_number += 1;
     }
 }
@@ -65,6 +66,7 @@ impl<'a> Printer<'a> {
             params: names::params(tables, &signature.params),
             values: vec![Naming { number: UNNAMED, block: Block::NONE, metadata: Metadata::NONE }; body.value_bound()],
             next_number: 0,
+            numbers_by_handle: self.is_for_diff,
             constant_numbers: Vec::new(),
         };
         self.signature(&scope, signature);
@@ -154,6 +156,7 @@ impl<'a> Printer<'a> {
             let node = body.node(operand);
             if node.opcode.is_constant() {
                 let (block, metadata) = (body.block_of(user), body.use_pool[body.use_of(user, index).index()].metadata);
+                let metadata = if self.is_for_diff { Metadata::NONE } else { metadata };
                 let last = scope.values[operand.index()];
                 if (last.block, last.metadata) != (block, metadata) {
                     scope.values[operand.index()] = Naming { block, metadata, ..last };

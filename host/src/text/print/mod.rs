@@ -28,6 +28,8 @@ pub(super) struct Printer<'a> {
     /// The place whose offset in the text is wanted, and that offset once it is written.
     sought: Option<Place>,
     found: usize,
+    /// Whether to leave out all that an edit elsewhere in the function would renumber.
+    is_for_diff: bool,
 }
 
 impl<'a> Printer<'a> {
@@ -43,6 +45,7 @@ impl<'a> Printer<'a> {
             global_names: names::globals(tables),
             sought: None,
             found: 0,
+            is_for_diff: false,
         }
     }
 
@@ -55,6 +58,18 @@ impl<'a> Printer<'a> {
     pub fn one_function(mut self, id: FunctionId) -> String {
         self.function(id);
         self.out
+    }
+
+    pub fn for_diff(mut self, functions: &[FunctionId]) -> Vec<String> {
+        self.is_for_diff = true;
+        let text = |&id: &FunctionId| {
+            let start = self.out.len();
+            if self.module.body(id).entry() != swayopt_plugin::Block::NONE {
+                self.function(id);
+            }
+            self.out[start..].to_owned()
+        };
+        functions.iter().map(text).collect()
     }
 
     /// The text without its metadata definitions, and the offset of `place` in it.
@@ -172,7 +187,7 @@ impl<'a> Printer<'a> {
     /// `lead` and the number of `metadata`, unless that is `NONE`.
     #[inline]
     fn reference(&mut self, lead: &str, metadata: Metadata) {
-        if metadata != Metadata::NONE {
+        if metadata != Metadata::NONE && !self.is_for_diff {
             self.put(lead);
             push_number(&mut self.out, self.metadata.number(metadata).into());
         }
