@@ -125,17 +125,19 @@ fn a_plugin_with_the_right_version_and_another_record_is_refused() {
     assert_has(&outcome.err, &["not laid out as"]);
 }
 
-/// The other compiler is the `cargo` in `SWAYOPT_TEST_OTHER_CARGO`, or else any that rustup has.
+/// The other compiler is the `cargo` in `SWAYOPT_TEST_OTHER_CARGO`, or else a later one that rustup has.
 #[test]
 fn a_plugin_from_another_rust_version_runs() {
+    let version = |cargo: &Path| run(Command::new(cargo).arg("--version")).out;
     let from_rustup = || {
         let toolchains = Path::new(env!("CARGO")).ancestors().nth(3).filter(|it| it.ends_with("toolchains"))?;
-        let cargos = fs::read_dir(toolchains).ok()?.flatten().map(|toolchain| toolchain.path().join("bin/cargo"));
-        cargos.filter(|cargo| cargo != Path::new(env!("CARGO"))).max()
+        let mut cargos = fs::read_dir(toolchains).ok()?.flatten().map(|toolchain| toolchain.path().join("bin/cargo"));
+        cargos.find(|cargo| version(cargo) > version(env!("CARGO").as_ref()))
     };
     let Some(cargo) = std::env::var_os("SWAYOPT_TEST_OTHER_CARGO").map(PathBuf::from).or_else(from_rustup) else {
         return eprintln!("no second toolchain is installed, so there is nothing to try");
     };
+    println!("building with {}", version(&cargo));
     let fork = Fork::new("other-rust", &current());
     let target = fork.root.with_extension("target");
     let mut build = fork.cargo(&cargo, &target);

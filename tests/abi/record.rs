@@ -18,10 +18,32 @@ use crate::{
 
 type Facts = BTreeSet<String>;
 
+const SCHEMA: &str = "the schema of";
+
+/// A layout does not name its type arguments, so a type of another crate is followed to our types and numbers in it.
+fn describe(layout: &'static TypeLayout) -> String {
+    let (mut pending, mut seen, mut parts) = (vec![layout], BTreeSet::new(), BTreeSet::new());
+    while let Some(inner) = pending.pop() {
+        let fields: Vec<_> = inner.get_fields().into_iter().flatten().chain(inner.phantom_fields()).collect();
+        if is_ours(inner) || fields.is_empty() {
+            parts.insert(inner.name());
+        } else if seen.insert(inner.get_utypeid()) && !inner.is_prefix_kind() {
+            pending.extend(fields.iter().map(TLField::layout));
+        }
+    }
+    parts.retain(|&part| part != layout.name());
+    let name = layout.full_type().to_string();
+    if parts.is_empty() { name } else { format!("{} of {}", name.trim(), Vec::from_iter(parts).join("+")) }
+}
+
+fn is_ours(layout: &TypeLayout) -> bool {
+    layout.package() == "swayopt-plugin"
+}
+
 fn describe_field(field: &TLField) -> String {
-    let Some(function) = field.function_range().get(0) else { return field.full_type().to_string() };
-    let params: Vec<_> = function.param_type_layouts.iter().map(|layout| layout().full_type().to_string()).collect();
-    let result = function.return_type_layout().map_or("()".into(), |layout| layout().full_type().to_string());
+    let Some(function) = field.function_range().iter().next() else { return describe(field.layout()) };
+    let params: Vec<_> = function.param_type_layouts.iter().map(|layout| describe(layout())).collect();
+    let result = function.return_type_layout().map_or("()".into(), |layout| describe(layout()));
     format!("fn({}) -> {result}", params.join(", "))
 }
 
@@ -39,7 +61,7 @@ fn layouts(facts: &mut Facts) {
                 pending.extend(types.map(|layout| -> &TypeLayout { layout() }));
             }
         }
-        if layout.package() == "swayopt-plugin" {
+        if is_ours(layout) {
             let name = layout.full_type();
             // Only the host's table may grow.
             if !layout.is_prefix_kind() {
@@ -86,8 +108,12 @@ fn current_facts() -> Facts {
     bits!(Effects, FunctionFlags, ParamFlags);
     Sandbox::new().variant("probes.so", &plugin("probes"), |json| manifest_shape(&mut facts, "manifest", json));
     let registry = swayopt::Optimizer::bundled().unwrap().registry;
-    let analyses = registry.passes().map(|pass| registry.spec(pass)).filter(|spec| spec.schema != 0);
-    facts.extend(analyses.map(|spec| format!("the schema of {} is {:x}", spec.name, spec.schema)));
+    let sources = fs::read_dir(workspace().join("plugin-api/src/schemas")).unwrap();
+    let schemas: String = sources.filter_map(|source| fs::read_to_string(source.unwrap().path()).ok()).collect();
+    // An analysis whose schema is private to a bundled plugin is no part of the ABI.
+    let specs = registry.passes().map(|pass| registry.spec(pass));
+    let standard = specs.filter(|spec| spec.schema != 0 && schemas.contains(&format!("({:?},", spec.name)));
+    facts.extend(standard.map(|spec| format!("{SCHEMA} {} is {:x}", spec.name, spec.schema)));
     facts
 }
 
@@ -112,7 +138,8 @@ fn the_abi_is_what_its_version_says() {
                 "only a new major version may change these facts of {recorded_version}: {lost:#?}"
             );
         }
-        let new: Vec<_> = facts.difference(&recorded).collect();
+        // A plugin that needs a new analysis is refused by name where that is missing.
+        let new: Vec<_> = facts.difference(&recorded).filter(|fact| !fact.starts_with(SCHEMA)).collect();
         assert!(path != own || new.is_empty(), "only a new minor version may add these facts: {new:#?}");
     }
 }
