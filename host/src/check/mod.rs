@@ -2,10 +2,13 @@
 
 mod abi;
 mod baseline;
+mod checker;
 mod inputs;
 
 pub use abi::Abi;
+pub(crate) use baseline::KEPT_ROUNDS;
 pub use baseline::{Baseline, Difference, TargetCoverage};
+pub use checker::{Checker, Miscompile};
 
 use crate::interpret::Storage;
 

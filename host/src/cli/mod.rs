@@ -1,6 +1,7 @@
 //! The parts of a command line that `opt` and `forc-opt` share.
 
 mod args;
+mod checking;
 mod flags;
 mod input;
 mod listing;
@@ -10,6 +11,7 @@ mod views;
 use std::ffi::OsString;
 
 pub use args::{OptimizeArgs, PipelineArgs, PluginArgs, RunArgs};
+pub use checking::{CheckArgs, PackageFiles, Reproducer};
 use clap::{Command, Parser};
 pub use input::{Input, InputArgs, TargetName};
 pub use listing::{list_passes, list_plugins, with_pass_flags};

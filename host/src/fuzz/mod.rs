@@ -1,6 +1,13 @@
-//! Tests passes on generated programs.
+//! Tests passes on generated programs, and shrinks what they fail on.
 
+mod case;
 mod generate;
+mod orders;
+mod reduce;
+mod shrink;
 
+pub use case::{Case, Failure, FailureKind, Tester};
 pub use generate::generate;
 pub(crate) use generate::{INPUT_WORDS, interesting_word};
+pub use orders::Orders;
+pub use reduce::{reduce_module, reduce_pipeline};

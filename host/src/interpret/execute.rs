@@ -1,8 +1,8 @@
 //! The loop over instructions. Calls use a stack of our own, so deep recursion is no danger.
 
 use swayopt_plugin::{
-    Asm, Body, Constant, ConstantKind, Edge, FunctionId, Global, GlobalKind, Handle, Local, Opcode, Register, Type,
-    TypeKind, Value,
+    Asm, Body, Constant, ConstantKind, Edge, FunctionId, Global, GlobalKind, Handle, Local, Opcode, ParamFlags,
+    Register, Type, TypeKind, Value,
 };
 
 use super::{
@@ -135,6 +135,13 @@ impl<'a> Machine<'a> {
                 _ => self.memory.push(self.tables.size_of(data.ty))?,
             };
             values[frame.local_slot(local)] = Datum::Word(address);
+        }
+        // The caller may rely on the call to overwrite a result, so what was there is as good as lost.
+        for (param, datum) in self.tables.signature(id).params.iter().zip(&*passed) {
+            if let (true, Datum::Word(address)) = (param.flags.contains(ParamFlags::RESULT), datum) {
+                let size = self.tables.pointee(param.ty).map_or(0, |ty| self.tables.size_of(ty));
+                self.memory.writable(*address, size)?.fill(Cell::UNWRITTEN);
+            }
         }
         self.length((self.memory.stack_pointer().bits - frame.mark.address()).into())?;
         self.arrive(&mut frame, values, body.entry(), passed);

@@ -1,6 +1,9 @@
 //! The `opt` command.
 
+mod fuzz;
 mod optimise;
+mod reduce;
+mod run;
 
 use std::process::ExitCode;
 
@@ -8,7 +11,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use swayopt::{
     Optimizer,
     cli::{self, write_output},
-    plugins::{ABI_VERSION, HOST_VERSION},
+    plugins::{ABI_VERSION, HOST_VERSION, last_words},
 };
 
 #[global_allocator]
@@ -28,11 +31,16 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Check passes on generated programs, and shrink any failure
+    Fuzz(fuzz::Fuzz),
+    /// Shrink a module and a pipeline while they still fail
+    Reduce(reduce::Reduce),
     /// Print a script that completes flags and passes in a shell
     Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
+    last_words::install();
     match cli::parse::<Cli>(std::env::args_os()).and_then(|(cli, optimizer)| run(cli, &optimizer)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -45,6 +53,8 @@ fn main() -> ExitCode {
 fn run(cli: Cli, optimizer: &Optimizer) -> anyhow::Result<()> {
     match cli.command {
         None => cli.optimise.run(optimizer),
+        Some(Command::Fuzz(fuzz)) => fuzz.run(optimizer),
+        Some(Command::Reduce(reduce)) => reduce.run(optimizer),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             let mut command = cli::with_pass_flags(Cli::command(), &optimizer.registry);

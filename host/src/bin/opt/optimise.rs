@@ -2,13 +2,18 @@
 
 use std::path::PathBuf;
 
+use anyhow::{Context, bail};
 use clap::Args;
 use swayopt::{
     Error, Module, Optimizer, Pipeline, RunOptions,
-    cli::{self, Input, InputArgs, OptimizeArgs, write_output},
+    check::CheckOptions,
+    cli::{self, CheckArgs, Input, InputArgs, OptimizeArgs, PackageFiles, Reproducer, TargetName, write_output},
+    fuzz::Failure,
     pipeline::Step,
     text,
 };
+
+use crate::run::InterpretArgs;
 
 #[derive(Args)]
 #[command(about = None, long_about = None)]
@@ -33,8 +38,17 @@ pub struct Optimise {
     /// List each plugin with its version, ABI version and file
     #[arg(long)]
     list_plugins: bool,
+    /// Take the passes from the `// passes:` line that opens the file, as in a reproducer or an IR test
+    #[arg(long, conflicts_with_all = ["passes", "passes-file"])]
+    replay: bool,
     #[command(flatten)]
     optimize: OptimizeArgs,
+    #[command(flatten)]
+    checking: CheckArgs,
+    #[command(flatten)]
+    package: PackageFiles,
+    #[command(flatten)]
+    interpreting: InterpretArgs,
 }
 
 impl Optimise {
@@ -45,7 +59,11 @@ impl Optimise {
         if self.list_passes {
             return write_output(None, cli::list_passes(&optimizer.registry));
         }
-        let mut pipeline = optimizer.plan(&self.optimize.pipeline.request("")?)?;
+        let replayed = self.replay.then(|| self.input.read()).transpose()?;
+        let header = replayed.as_ref().map(|input| {
+            Reproducer::passes_in(&input.bytes).with_context(|| format!("{} has no `// passes:` line", input.name))
+        });
+        let mut pipeline = optimizer.plan(&self.optimize.pipeline.request(header.unwrap_or(Ok(""))?)?)?;
         if self.print_after_each {
             pipeline.steps = with_printing(pipeline.steps);
         }
@@ -58,12 +76,19 @@ impl Optimise {
         }
 
         self.check_side_files()?;
-        let input = self.input.read()?;
-        let mut module = self.optimised(optimizer, &pipeline, &input)?;
+        let input = replayed.map_or_else(|| self.input.read(), Ok)?;
+        let (abi, storage) = self.package.read()?;
+        let check = self.checking.options(abi, storage);
+        let mut module = self.optimised(optimizer, &pipeline, &input, &check)?;
         if let Some(function) = &self.extract {
             swayopt::extract(&mut module, function)?;
         }
-        write_output(self.output.as_deref(), text::print(&module))?;
+        if !self.interpreting.run || self.output.is_some() {
+            write_output(self.output.as_deref(), text::print(&module))?;
+        }
+        if self.interpreting.run {
+            self.interpreting.interpret(&module, &self.checking, check.storage)?;
+        }
         // The process is about to end, which frees it faster.
         std::mem::forget(module);
         Ok(())
@@ -79,17 +104,37 @@ impl Optimise {
         Ok(())
     }
 
-    fn optimised(&self, optimizer: &Optimizer, pipeline: &Pipeline, input: &Input) -> anyhow::Result<Module> {
+    fn optimised(
+        &self,
+        optimizer: &Optimizer,
+        pipeline: &Pipeline,
+        input: &Input,
+        check: &CheckOptions,
+    ) -> anyhow::Result<Module> {
         let mut module = input.parse()?;
         let options = RunOptions { input_is_verified: true, ..self.optimize.run.options() };
-        let Err(error) = self.optimize.run_with(optimizer, pipeline, &mut module, options.clone(), &mut ()) else {
+        let Err(mut error) = self.checking.run(check, &mut module, |module, observer| {
+            self.optimize.run_with(optimizer, pipeline, module, options.clone(), observer)
+        }) else {
             return Ok(module);
         };
         if let Some(Error::InvalidOutput(_)) = error.downcast_ref() {
             // Bundled passes are not verified one by one, so it takes a second run to name the culprit.
-            optimizer.run(&mut input.parse()?, pipeline, &RunOptions { verify_each: true, ..options }, &mut ())?;
+            let again =
+                optimizer.run(&mut input.parse()?, pipeline, &RunOptions { verify_each: true, ..options }, &mut ());
+            error = again.err().map_or(error, anyhow::Error::from);
         }
-        Err(error)
+        if self.replay || error.downcast_ref().and_then(Failure::of).is_none() {
+            return Err(error);
+        }
+        let mut flags = [self.checking.flags(), self.package.flags(), self.optimize.plugins.flags()].concat();
+        flags.extend((self.input.target == TargetName::Evm).then(|| "--target=evm".to_owned()));
+        flags.extend(self.optimize.run.verify_analyses.then(|| "--verify-analyses".to_owned()));
+        flags.extend(self.optimize.run.bisect_limit.map(|limit| format!("--bisect-limit={limit}")));
+        match Reproducer::new(&input.parse()?, pipeline).save(&flags) {
+            Ok(command) => bail!("{error:#}\nreplay: {command}\n`opt reduce` shrinks that file"),
+            Err(unsaved) => bail!("{error:#}\nno file to replay this was written: {unsaved:#}"),
+        }
     }
 }
 
