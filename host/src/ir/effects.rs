@@ -61,7 +61,13 @@ pub(super) const B256: Length = Length::Bytes(32);
 /// Of the transaction, only the contents of an output change while it runs.
 pub(super) fn transaction_field_effects(field: u64) -> E {
     const OUTPUT_CONTENTS: std::ops::Range<u64> = 0x301..0x400;
-    if OUTPUT_CONTENTS.contains(&field) { E::MAY_TRAP | E::READS_CHAIN } else { E::MAY_TRAP }
+    // Every transaction has a type, and counts of inputs, outputs and witnesses.
+    const ALWAYS_PRESENT: [u64; 4] = [0x001, 0x005, 0x006, 0x007];
+    match field {
+        _ if ALWAYS_PRESENT.contains(&field) => E::empty(),
+        _ if OUTPUT_CONTENTS.contains(&field) => E::MAY_TRAP | E::READS_CHAIN,
+        _ => E::MAY_TRAP,
+    }
 }
 
 fn summary_of<'a>(tables: &'a Interner, node: &Node) -> &'a AsmSummary {

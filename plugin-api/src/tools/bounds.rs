@@ -8,6 +8,10 @@ use crate::{Function, ir::*};
 
 /// The size of the VM's memory, which no object's address exceeds.
 const MEMORY_SIZE: u64 = 1 << 26;
+/// The fields of `gtf` for the type of the transaction, of an input and of an output.
+const TYPE_FIELDS: [u64; 3] = [0x001, 0x200, 0x300];
+/// The fields of `gtf` for the numbers of inputs and of outputs.
+const COUNT_FIELDS: [u64; 2] = [0x005, 0x006];
 /// How many operations [`Function::bounds`] follows back.
 const DEPTH_LIMIT: u32 = 4;
 /// The most edges into a block whose arguments [`Function::bounds`] looks through.
@@ -191,6 +195,12 @@ impl Function<'_> {
             (Opcode::LOAD, _) if matches!(node.ty, Type::BOOL | Type::U8) => Bounds::between(0, u8::MAX.into()),
             (Opcode::GET_LOCAL | Opcode::GET_GLOBAL | Opcode::ALLOC, _) => Bounds::between(1, MEMORY_SIZE),
             _ if self.is_flag_read(value) => Bounds::between(0, 3),
+            (Opcode::READ_REGISTER, _) if matches!(Register(node.imm as u32), Register::FP | Register::HP) => {
+                Bounds::between(0, MEMORY_SIZE)
+            }
+            // Later versions of the VM may add types, so only the width of these fields is relied on.
+            (Opcode::GTF, _) if TYPE_FIELDS.contains(&node.imm) => Bounds::between(0, u8::MAX.into()),
+            (Opcode::GTF, _) if COUNT_FIELDS.contains(&node.imm) => Bounds::between(0, u16::MAX.into()),
             (Opcode::ASM, _) if self.is_asm_comparison(value) => Bounds::BOOLEAN,
             _ => Bounds::ANY,
         }

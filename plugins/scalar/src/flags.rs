@@ -55,7 +55,12 @@ fn find_returns(
 
 fn find_entries(m: &Module, functions: &mut [FunctionFlagUse], callers: &[Vec<FunctionId>]) {
     let tables = m.tables();
-    let mut start = if tables.module_kind() == ModuleKind::LIBRARY { FlagSet::ANY } else { FlagSet::CLEAR };
+    // Without an entry, the callers are elsewhere.
+    let mut start = if tables.module_kind() == ModuleKind::LIBRARY && tables.roots().next().is_none() {
+        FlagSet::ANY
+    } else {
+        FlagSet::CLEAR
+    };
     // The decoders of configurables run first, one after another.
     for _ in FlagSet::ANY.values() {
         for decoder in tables.globals().filter_map(|global| tables.global(global).decoder.get()) {

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod adce;
+mod arrival;
 mod bdce;
 mod const_folding;
 mod correlated_propagation;
@@ -17,6 +18,7 @@ mod instcombine;
 mod jump_threading;
 mod merge_bytes;
 mod merge_load_store;
+mod merge_stores;
 mod reassociate;
 mod sccp;
 mod simplify_asm;
@@ -35,6 +37,7 @@ swayopt_plugin::export_passes![
     jump_threading::PASS,
     merge_bytes::PASS,
     merge_load_store::PASS,
+    merge_stores::PASS,
     reassociate::PASS,
     sccp::PASS,
     simplify_asm::PASS,

@@ -1,7 +1,7 @@
 //! `merge-bytes`: handles a word as a word where the program takes it apart into bytes.
 //!
 //! Eight byte stores of constants, or of the bytes of one word in order, become one store. A word
-//! that is shifted together from eight adjacent byte loads becomes one load, and one that is put
+//! that is shifted together from four to eight adjacent byte loads is read at once, and one that is put
 //! together from its own bytes is itself. It does nothing for little-endian order, which the VM lacks.
 
 use std::collections::BTreeMap;
@@ -26,6 +26,9 @@ enum Byte {
 
 /// The least significant first.
 type Bytes = [Byte; 8];
+
+/// From this many bytes on, a copy is cheaper than loads and shifts.
+const SHORTEST_COPY: usize = 4;
 
 const ZERO: Byte = Byte::Constant(0);
 
@@ -62,6 +65,20 @@ fn is_byte_store(f: &Function, value: Value) -> bool {
 
 fn is_byte_load(f: &Function, value: Value) -> bool {
     f.opcode(value) == Opcode::LOAD && matches!(f.ty(value), Type::U8 | Type::BOOL)
+}
+
+/// The number in the `count` bytes at `address`. Bytes beyond them may not be readable, so fewer than
+/// eight go by way of a local.
+fn load_bytes(b: &mut Builder, address: Value, count: usize) -> Value {
+    if count == 8 {
+        return b.load(Type::U64, address);
+    }
+    let (local, zero) = (b.add_local("bytes", Type::U64), b.u64(0));
+    let word = b.get_local(local);
+    b.store(word, zero);
+    let end = b.offset(word, 8 - count as i64);
+    b.copy(end, address, count as u64);
+    b.load(Type::U64, word)
 }
 
 impl Merger {
@@ -144,12 +161,15 @@ impl Merger {
             }
             _ => None,
         };
-        let (base, start) = address(bytes[7])?;
-        let is_adjacent = (0..8).all(|index| address(bytes[7 - index]) == Some((base, start + index as i64)));
-        is_adjacent.then(|| {
+        let count = bytes.iter().rposition(|&byte| byte != ZERO)? + 1;
+        let (base, start) = address(bytes[count - 1])?;
+        let is_adjacent =
+            (0..count).all(|index| address(bytes[count - 1 - index]) == Some((base, start + index as i64)));
+        let is_finished = || f.users(at).all(|user| !matches!(f.opcode(user), Opcode::OR | Opcode::LSH));
+        (is_adjacent && (count == 8 || count >= SHORTEST_COPY && is_finished())).then(|| {
             let b = &mut f.before(source);
             let address = b.offset(base, start);
-            b.load(Type::U64, address)
+            load_bytes(b, address, count)
         })
     }
 

@@ -30,7 +30,7 @@ fn run(f: &mut Function) {
         let mut next = f.first(block);
         while let Some(value) = next {
             next = f.next(value);
-            if FlagSet::bit_for(f.opcode(value)).is_none() || feeds_status(f, value) {
+            if FlagSet::bit_for(f.opcode(value)).is_none() && f.opcode(value) != Opcode::RSH || feeds_status(f, value) {
                 stretch += u32::from(f.effects(value).intersects(BARRIERS));
                 continue;
             }
@@ -70,6 +70,10 @@ fn cancel(f: &mut Function, value: Value, flags: &FlagStates) -> Option<Value> {
         opcode @ (Opcode::DIV | Opcode::MOD) => {
             let (x, factor) = with_constant(f, left, Opcode::MUL).filter(|_| flags.at(left).checks(Opcode::MUL))?;
             (factor != 0 && f.as_word(right) == Some(factor)).then(|| if opcode == Opcode::DIV { x } else { f.u64(0) })
+        }
+        Opcode::RSH => {
+            let (x, factor) = with_constant(f, left, Opcode::MUL).filter(|_| flags.at(left).checks(Opcode::MUL))?;
+            (factor != 0 && f.evaluate(Opcode::LSH, 1, f.as_word(right)?) == Some(factor)).then_some(x)
         }
         _ => None,
     }

@@ -4,6 +4,7 @@
 //! and remainders that change nothing, and erases unused arithmetic that cannot trap. It does not
 //! copy blocks, so it learns nothing from a test that only some paths pass: see `jump-threading`.
 
+mod offsets;
 mod steady;
 
 use swayopt_plugin::*;
@@ -53,6 +54,9 @@ fn run(f: &mut Function) {
     }
     if lost_edges {
         erase_unreachable(f);
+    }
+    for &instruction in &instructions {
+        offsets::regroup(f, &ranges, instruction);
     }
     for &instruction in instructions.iter().rev() {
         if !f.is_erased(instruction)

@@ -4,9 +4,6 @@ use swayopt_plugin::*;
 
 use crate::edits::{arithmetic_with, is_pointer, is_used_once, with_constant, word_operands};
 
-/// The largest constant that an opcode holds as its immediate.
-const IMMEDIATE_LIMIT: u64 = 4095;
-
 /// A binary operation other than a comparison.
 pub fn simplify(f: &mut Function, value: Value) -> Option<Value> {
     let ([a, b], opcode) = (word_operands(f, value)?, f.opcode(value));
@@ -71,7 +68,9 @@ fn with_word(f: &mut Function, value: Value, a: Value, word: u64) -> Option<Valu
         Opcode::DIV if word.is_power_of_two() => (Opcode::RSH, a, word.ilog2().into()),
         Opcode::MOD if word.is_power_of_two() => (Opcode::AND, a, word - 1),
         Opcode::MUL
-            if word.is_power_of_two() && word > IMMEDIATE_LIMIT && f.bounds(a).high.checked_mul(word).is_some() =>
+            if word.is_power_of_two()
+                && word > fuel::MAX_SHORT_IMMEDIATE
+                && f.bounds(a).high.checked_mul(word).is_some() =>
         {
             (Opcode::LSH, a, word.ilog2().into())
         }
@@ -92,6 +91,6 @@ fn mask_for_shifts(f: &mut Function, value: Value, inner: Value, x: Value, mask:
     if possible & !mask == 0 {
         return Some(x);
     }
-    let mask = Some(mask & possible).filter(|&mask| mask <= IMMEDIATE_LIMIT && is_used_once(f, inner))?;
+    let mask = Some(mask & possible).filter(|&mask| mask <= fuel::MAX_SHORT_IMMEDIATE && is_used_once(f, inner))?;
     Some(arithmetic_with(&mut f.before(value), Opcode::AND, x, mask))
 }

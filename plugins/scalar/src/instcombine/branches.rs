@@ -34,7 +34,9 @@ pub fn simplify(f: &mut Function, branch: Value) {
     choose_bit(f, branch, &yes, &no)
         .or_else(|| join_tests(f, branch, true, &no))
         .or_else(|| join_tests(f, branch, false, &yes))
-        .or_else(|| cases::join(f, branch, &yes));
+        .or_else(|| cases::join(f, branch, &yes))
+        .or_else(|| cases::skip_first(f, branch, true, &no))
+        .or_else(|| cases::skip_first(f, branch, false, &yes));
 }
 
 /// Where an edge leads, and with what.

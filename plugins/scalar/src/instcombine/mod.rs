@@ -13,6 +13,7 @@ mod bits;
 mod branches;
 mod cases;
 mod comparisons;
+mod environment;
 
 use swayopt_plugin::*;
 
@@ -57,8 +58,8 @@ fn visit(f: &mut Function, value: Value) {
     if opcode == Opcode::CBR {
         return branches::simplify(f, value);
     }
-    let has_rules =
-        opcode.0 <= Opcode::GET_ELEM_PTR.0 || matches!(opcode, Opcode::ASM | Opcode::READ_REGISTER | Opcode::WIDE_CMP);
+    let has_rules = opcode.0 <= Opcode::GET_ELEM_PTR.0
+        || matches!(opcode, Opcode::ASM | Opcode::READ_REGISTER | Opcode::GTF | Opcode::WIDE_CMP);
     if !has_rules || feeds_status(f, value) {
         return;
     }
@@ -85,6 +86,7 @@ fn rewrite(f: &mut Function, value: Value) -> Option<Value> {
         Opcode::EQ | Opcode::LT | Opcode::GT => comparisons::simplify(f, value),
         Opcode::WIDE_CMP => comparisons::simplify_wide(f, value),
         Opcode::BITCAST => comparisons::simplify_truth(f, value),
+        Opcode::GTF => environment::unify_field(f, value),
         Opcode::ASM => asm::simplify(f, value),
         Opcode::NOT => bits::simplify_not(f, value),
         _ => bits::simplify(f, value),

@@ -22,14 +22,20 @@ pub struct Arrival<'a, 'f> {
 }
 
 impl<'a, 'f> Arrival<'a, 'f> {
+    /// At the end of `edges`.
     pub fn by(f: &'a Function<'f>, edges: &'a [Edge]) -> Self {
+        Self { edges, ..Self::before(f, edges[0]) }
+    }
+
+    /// On `edge`, before its target's arguments take their values.
+    pub fn before(f: &'a Function<'f>, edge: Edge) -> Self {
         let only_way_in = |edge: &Edge| <[Edge; 1]>::try_from(f.incoming(f.source(*edge))).ok().map(|[edge]| edge);
-        let path = successors(edges.first().copied(), only_way_in).take(PATH_LIMIT);
+        let path = successors(Some(edge), only_way_in).take(PATH_LIMIT);
         let tests = path.filter_map(|edge| {
             let condition = (f.opcode(edge.branch) == Opcode::CBR).then(|| f.operand(edge.branch, 0))?;
             Some((f.strip_casts(condition), edge.slot == 0))
         });
-        Self { f, edges, tests: tests.collect() }
+        Self { f, edges: &[], tests: tests.collect() }
     }
 
     /// Whether `condition` holds, if that is decided.

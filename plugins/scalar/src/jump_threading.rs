@@ -4,11 +4,9 @@
 //! `&&`) or from the branches just before it. The edges that agree share one copy of the block.
 //! It never copies the head of a loop.
 
-mod outcome;
-
 use swayopt_plugin::*;
 
-use self::outcome::Arrival;
+use crate::arrival::Arrival;
 use crate::edits::{edge_for, erase_unreachable, is_free, is_used_once};
 
 pub const PASS: Pass = Pass::function("jump-threading", "Skip branches whose outcome is known on an edge", run)
