@@ -1,6 +1,7 @@
 //! The results of the bundled analyses.
 
 mod alias;
+mod call_bounds;
 mod control_flow;
 mod cost;
 mod flags;
@@ -9,6 +10,7 @@ mod ranges;
 mod summaries;
 
 pub use alias::{Alias, Exposure, Object, ObjectKind, Place, Region, Touch, Touches};
+pub use call_bounds::CallBounds;
 pub use control_flow::{DominanceFrontiers, Dominators, Postorder};
 pub use cost::Cost;
 pub use flags::{FlagSet, FlagStates, Flags, FunctionFlagUse};

@@ -4,6 +4,7 @@
 
 mod calls;
 mod constant_arguments;
+mod constant_fields;
 mod dead_arguments;
 mod dedup;
 mod dispatch;
@@ -23,6 +24,7 @@ swayopt_plugin::export_passes![
     dedup::RELEASE,
     dedup::DEBUG,
     constant_arguments::PASS,
+    constant_fields::PASS,
     dead_arguments::PASS,
     no_return::PASS,
     promote::PASS,

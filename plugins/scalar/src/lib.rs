@@ -8,6 +8,7 @@
 mod adce;
 mod arrival;
 mod bdce;
+mod call_bounds;
 mod const_folding;
 mod correlated_propagation;
 mod edits;
@@ -28,6 +29,7 @@ mod wide_operands;
 swayopt_plugin::export_passes![
     adce::PASS,
     bdce::PASS,
+    call_bounds::PASS,
     const_folding::PASS,
     correlated_propagation::PASS,
     flags::PASS,

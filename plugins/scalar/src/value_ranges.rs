@@ -3,8 +3,8 @@
 use swayopt_plugin::*;
 
 pub const PASS: Pass = Pass::function_analysis::<ValueRanges>("The range and known bits of each word", compute)
-    .requires(&[Dominators::NAME, Flags::NAME]);
+    .requires(&[Dominators::NAME, Flags::NAME, CallBounds::NAME]);
 
 fn compute(f: &Function) -> Facts {
-    ValueRanges::of(f, &f.analysis(), &f.analysis::<Flags>().states(f)).into()
+    ValueRanges::of(f, &f.analysis(), &f.analysis::<Flags>().states(f), &f.analysis()).into()
 }

@@ -10,7 +10,7 @@ mod survey;
 use bytemuck::{Pod, Zeroable};
 
 use self::prove::Prover;
-use crate::{Bounds, Dominators, FlagStates, Function, ir::*};
+use crate::{Bounds, CallBounds, Dominators, FlagStates, Function, ir::*};
 
 const NO_NOTE: u32 = u32::MAX;
 const NO_PLACE: u32 = u32::MAX;
@@ -74,8 +74,8 @@ crate::schema! {
 
 impl ValueRanges {
     /// Computes them.
-    pub fn of(f: &Function<'_>, dominators: &Dominators, flags: &FlagStates) -> Self {
-        survey::run(f, dominators, flags)
+    pub fn of(f: &Function<'_>, dominators: &Dominators, flags: &FlagStates, calls: &CallBounds) -> Self {
+        survey::run(f, dominators, flags, calls)
     }
 
     fn definition(&self, value: Value) -> &Definition {

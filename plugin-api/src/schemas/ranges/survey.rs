@@ -5,7 +5,7 @@ use super::{
     prove::Prover,
     steps::{Step, is_checked},
 };
-use crate::{Bounds, Dominators, FlagStates, Function, SideTable, ir::*};
+use crate::{Bounds, CallBounds, Dominators, FlagStates, Function, SideTable, ir::*};
 
 /// How many operations a condition or a bound is followed through.
 const DEPTH_LIMIT: u32 = 3;
@@ -14,6 +14,7 @@ struct Survey<'a, 'f> {
     f: &'a Function<'f>,
     dominators: &'a Dominators,
     flags: &'a FlagStates,
+    calls: &'a CallBounds,
     definitions: Vec<Definition>,
     notes: Vec<Note>,
     changes: Vec<Change>,
@@ -29,15 +30,15 @@ struct Survey<'a, 'f> {
     place: u32,
 }
 
-pub(super) fn run(f: &Function<'_>, dominators: &Dominators, flags: &FlagStates) -> ValueRanges {
-    let mut survey = Survey::walk(f, dominators, flags, SideTable::new(0));
+pub(super) fn run(f: &Function<'_>, dominators: &Dominators, flags: &FlagStates, calls: &CallBounds) -> ValueRanges {
+    let mut survey = Survey::walk(f, dominators, flags, calls, SideTable::new(0));
     // The first walk assumed little of what comes round a loop, so what it found there is sound.
     let narrows = |&arg: &Value| {
         let assumed = survey.definitions[arg.index()].bounds;
         survey.passed[arg].is_some_and(|passed| assumed.intersection(passed) != assumed)
     };
     if survey.loop_args.iter().any(narrows) {
-        survey = Survey::walk(f, dominators, flags, survey.passed);
+        survey = Survey::walk(f, dominators, flags, calls, survey.passed);
     }
     survey.changes.sort_by_key(|change| change.value);
     ValueRanges { definitions: survey.definitions.into(), notes: survey.notes.into(), changes: survey.changes.into() }
@@ -52,12 +53,14 @@ impl<'a, 'f> Survey<'a, 'f> {
         f: &'a Function<'f>,
         dominators: &'a Dominators,
         flags: &'a FlagStates,
+        calls: &'a CallBounds,
         passed_before: SideTable<Value, Option<Bounds>>,
     ) -> Self {
         let mut survey = Self {
             f,
             dominators,
             flags,
+            calls,
             definitions: vec![Definition::UNKNOWN; f.value_bound()],
             notes: Vec::new(),
             changes: Vec::new(),
@@ -160,7 +163,9 @@ impl<'a, 'f> Survey<'a, 'f> {
                 (marks, passed_check) = (EXACT, Some((a, prover.recorded(a).low, b, prover.recorded(b).low)));
             }
         }
-        let bounds = f.bounds_from(instruction, marks != 0, |operand| prover.bounds(operand));
+        let returned = self.calls.of_crossing(f, instruction);
+        let bounds =
+            returned.unwrap_or_else(|| f.bounds_from(instruction, marks != 0, |operand| prover.bounds(operand)));
         drop(prover);
         self.definitions[instruction.index()] = Definition { bounds, place, marks };
         let Some((a, least_a, b, least_b)) = passed_check else { return };

@@ -11,7 +11,7 @@ use swayopt_plugin::*;
 
 use super::{
     guess::{Cell, Guess, Memory, Object},
-    profile::Profile,
+    profile::{LocalUse, Profile},
 };
 use crate::price;
 
@@ -55,8 +55,7 @@ pub struct Forecaster<'m, 'a> {
     /// Whether a callee may gain from what its caller knows.
     uses_context: bool,
     images: FxHashMap<Global, Option<Vec<u8>>>,
-    /// For each object, whether it stays in memory.
-    pinned: Vec<bool>,
+    objects: Vec<LocalUse>,
     steps: u32,
     walks: u32,
 }
@@ -92,6 +91,13 @@ impl Walk {
         }
     }
 
+    /// As [`Self::materialise`], for an address at which only `bytes` are touched.
+    fn expose(&mut self, address: Guess, bytes: u64) -> i32 {
+        let Guess::InLocal(object, start) = address else { return self.materialise(address) };
+        let is_inside = |cell: &Cell| cell.offset >= start && u64::from(cell.offset.abs_diff(start)) < bytes;
+        1 + self.memory.settle(|cell| cell.object == object && is_inside(cell))
+    }
+
     fn clobber(&mut self, guess: Guess) {
         if let Guess::InLocal(object, _) = guess {
             self.memory.forget(|cell| cell.object == object);
@@ -106,8 +112,8 @@ impl<'m, 'a> Forecaster<'m, 'a> {
         size_limits: &'m SideTable<FunctionId, i32>,
         uses_context: bool,
     ) -> Self {
-        let (images, pinned) = (FxHashMap::default(), Vec::new());
-        Self { module, profiles, size_limits, uses_context, images, pinned, steps: 0, walks: 0 }
+        let (images, objects) = (FxHashMap::default(), Vec::new());
+        Self { module, profiles, size_limits, uses_context, images, objects, steps: 0, walks: 0 }
     }
 
     pub fn forecast(&mut self, function: FunctionId) -> Forecast {
@@ -138,16 +144,16 @@ impl<'m, 'a> Forecaster<'m, 'a> {
         let mut walk = Walk {
             number: self.walks,
             depth,
-            first_object: self.pinned.len() as Object,
+            first_object: self.objects.len() as Object,
             guesses: SideTable::filled(f.value_bound(), Guess::UNKNOWN),
             memory,
             size: 0,
             prospects: Vec::new(),
         };
         f.params().iter().zip(args).for_each(|(&param, &arg)| walk.guesses[param] = arg);
-        self.pinned.extend_from_slice(&profile.pinned);
+        self.objects.extend_from_slice(&profile.locals);
         let exit = self.walk_blocks(&f, profile, &mut walk, limit);
-        self.pinned.truncate(walk.first_object as usize);
+        self.objects.truncate(walk.first_object as usize);
         Some((walk, exit?))
     }
 
@@ -262,13 +268,14 @@ impl<'m, 'a> Forecaster<'m, 'a> {
     }
 
     fn is_pinned(&self, object: Object) -> bool {
-        self.pinned.get(object as usize).is_none_or(|&pinned| pinned)
+        self.objects.get(object as usize).is_none_or(|usage| usage.is_pinned)
     }
 
     fn store(&mut self, walk: &mut Walk, address: Guess, content: Guess) {
         let mut size = 1 + walk.materialise(content);
         if let Guess::InLocal(object, offset) = address {
-            let owed = if self.is_pinned(object) { 0 } else { std::mem::take(&mut size) };
+            let is_loaded = self.objects.get(object as usize).is_some_and(|usage| usage.is_loaded_at(offset));
+            let owed = if self.is_pinned(object) && !is_loaded { 0 } else { std::mem::take(&mut size) };
             size += walk.memory.put(Cell { object, offset, content, owed: owed as i16, writer: walk.number });
         }
         walk.size += size;
@@ -290,7 +297,7 @@ impl<'m, 'a> Forecaster<'m, 'a> {
             }
             return;
         }
-        let size = 1 + walk.materialise(from) + i32::from(to.is_address());
+        let size = 1 + walk.expose(from, bytes) + i32::from(to.is_address());
         let Guess::InLocal(object, start) = to else {
             walk.size += size;
             return;
@@ -310,20 +317,12 @@ impl<'m, 'a> Forecaster<'m, 'a> {
         let args: SmallVec<[Guess; 8]> = f.operands(call).iter().map(|&arg| walk.guess(f, arg)).collect();
         let is_passed = |cell: &Cell| args.iter().any(|arg| matches!(arg, Guess::InLocal(o, _) if *o == cell.object));
         if let Some((mut prospect, exit)) = self.try_inlining(walk, call, callee, &args) {
-            let owed = |memory: &Memory, which: &dyn Fn(&Cell) -> bool| -> i32 {
-                memory.cells().iter().filter(|cell| which(cell)).map(|cell| i32::from(cell.owed)).sum()
-            };
             let mut saved = price::operation(f, call);
             if self.uses_context {
-                // Without inlining, the arguments are stored first and the results loaded afterwards.
-                // Some of those stores and loads will stay all the same, for other calls.
-                let is_result = |cell: &Cell| cell.writer > walk.number && cell.owed > 0 && is_passed(cell);
-                let results =
-                    exit.as_ref().map_or(0, |exit| exit.memory.cells().iter().filter(|c| is_result(c)).count());
-                saved += (owed(&walk.memory, &is_passed) + results as i32) / 2;
-                // A known result folds a test in the caller.
-                let is_known = exit.as_ref().is_some_and(|exit| exit.result.word().is_some());
-                saved += 2 * i32::from(is_known && f.is_used(call) && f.ty(call) != Type::UNIT);
+                // Some of the stores that ready the arguments will stay all the same, for other calls.
+                let readied = walk.memory.cells().iter().filter(|cell| is_passed(cell));
+                saved += readied.map(|cell| i32::from(cell.owed)).sum::<i32>() / 2;
+                saved += exit.as_ref().map_or(0, |exit| self.saved_afterwards(f, walk, call, exit));
             }
             prospect.growth = prospect.size - saved;
             let shrinks = prospect.growth <= 0;
@@ -342,6 +341,24 @@ impl<'m, 'a> Forecaster<'m, 'a> {
         walk.size += price::operation(f, call) + walk.memory.settle(is_passed);
         args.iter().for_each(|&arg| walk.clobber(arg));
         Guess::UNKNOWN
+    }
+
+    /// What the caller would save once it sees how the callee makes its results.
+    fn saved_afterwards(&self, f: &Function<'_>, walk: &Walk, call: Value, exit: &Exit) -> i32 {
+        // In half instructions. A constant folds its users, and a tag that each path sets threads its test.
+        let folded = |guess| match guess {
+            Guess::Between(low, high) if low == high => 6,
+            Guess::Between(low, high) if high - low < 8 => 3,
+            _ => 0,
+        };
+        let of_cell = |cell: &Cell| match self.objects.get(cell.object as usize) {
+            Some(usage) if usage.is_loaded_at(cell.offset) => 2 + folded(cell.content),
+            _ => i32::from(cell.owed > 0),
+        };
+        let in_memory: i32 = exit.memory.cells().iter().filter(|cell| cell.writer > walk.number).map(of_cell).sum();
+        let is_taken = f.is_used(call) && f.ty(call) != Type::UNIT;
+        let is_computed = f.ty(call) == Type::BOOL && exit.result.word().is_none();
+        (in_memory + if is_taken && !is_computed { folded(exit.result) } else { 0 }) / 2
     }
 
     fn try_inlining(
@@ -369,9 +386,12 @@ impl<'m, 'a> Forecaster<'m, 'a> {
 /// Counts an instruction that will not fold.
 fn keep(f: &Function<'_>, walk: &mut Walk, instruction: Value) {
     walk.size += price::operation(f, instruction);
+    let accesses = f.accesses(instruction);
     for (index, &operand) in f.operands(instruction).iter().enumerate() {
         let guess = walk.guess(f, operand);
-        if !guess.word().is_some_and(|word| price::is_immediate(f, instruction, index, word)) {
+        if let Some(access) = accesses.iter().find(|access| access.operand as usize == index) {
+            walk.size += walk.expose(guess, access.size);
+        } else if !guess.word().is_some_and(|word| price::is_immediate(f, instruction, index, word)) {
             walk.size += walk.materialise(guess);
         }
     }

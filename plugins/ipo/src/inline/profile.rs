@@ -13,6 +13,25 @@ const SPLITTABLE_BYTES: u64 = 160;
 /// A callee with more instructions than this is not expected to be inlined at all its calls.
 const SMALL_CALLEE: usize = 150;
 
+/// What a function does with one local.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LocalUse {
+    /// Whether it will stay in memory whatever is inlined.
+    pub is_pinned: bool,
+    /// A bit for each of its first 64 words in which something is loaded.
+    loaded: u64,
+}
+
+impl LocalUse {
+    fn bit(offset: i64) -> u64 {
+        u32::try_from(offset / 8).ok().and_then(|word| 1_u64.checked_shl(word)).unwrap_or(0)
+    }
+
+    pub fn is_loaded_at(self, offset: i32) -> bool {
+        self.loaded & Self::bit(offset.into()) != 0
+    }
+}
+
 #[derive(Clone)]
 pub struct Profile {
     /// The reachable blocks, in reverse postorder.
@@ -20,8 +39,8 @@ pub struct Profile {
     /// Each block's place in `blocks`.
     pub rank: SideTable<Block, u32>,
     pub weights: SideTable<Block, i32>,
-    /// The locals that will stay in memory whatever is inlined.
-    pub pinned: Vec<bool>,
+    /// By the index of each local.
+    pub locals: Vec<LocalUse>,
     pub hint: Hint,
     /// Whether a copy of its body can stand in for a call.
     pub is_inlinable: bool,
@@ -54,7 +73,7 @@ impl Profile {
         let (pressure, live_across) = pressure(&f, &blocks);
         Self {
             weights: weights(&f, &order),
-            pinned: pinned_locals(module, graph, &f),
+            locals: local_uses(module, graph, &f),
             hint,
             is_inlinable: hint != Hint::Never
                 && !is_fragile
@@ -71,13 +90,17 @@ impl Profile {
     }
 }
 
-fn pinned_locals(module: &Module<'_>, graph: &CallGraph, f: &Function<'_>) -> Vec<bool> {
-    let mut pinned = vec![false; f.local_bound()];
-    f.locals().for_each(|local| pinned[local.index()] = f.size_of(f.local(local).ty) > SPLITTABLE_BYTES);
+fn local_uses(module: &Module<'_>, graph: &CallGraph, f: &Function<'_>) -> Vec<LocalUse> {
+    let mut uses = vec![LocalUse::default(); f.local_bound()];
+    f.locals().for_each(|local| uses[local.index()].is_pinned = f.size_of(f.local(local).ty) > SPLITTABLE_BYTES);
     for user in f.all_instructions().filter(|&user| f.address_step(user).is_none()) {
         for (index, &operand) in f.operands(user).iter().enumerate() {
-            let Some(local) = f.as_local(f.split_address(operand).0) else { continue };
-            pinned[local.index()] |= match f.opcode(user) {
+            let (base, offset) = f.split_address(operand);
+            let Some(local) = f.as_local(base) else { continue };
+            if f.opcode(user) == Opcode::LOAD {
+                uses[local.index()].loaded |= LocalUse::bit(offset);
+            }
+            uses[local.index()].is_pinned |= match f.opcode(user) {
                 Opcode::LOAD | Opcode::MEM_COPY_VAL | Opcode::MEM_COPY_BYTES | Opcode::MEM_CLEAR_VAL => false,
                 Opcode::STORE => index != 0,
                 _ if let Some(callee) = f.as_call(user) => {
@@ -87,7 +110,7 @@ fn pinned_locals(module: &Module<'_>, graph: &CallGraph, f: &Function<'_>) -> Ve
             };
         }
     }
-    pinned
+    uses
 }
 
 /// Liveness in one sweep against the flow, which misses only values that live round a loop unused.

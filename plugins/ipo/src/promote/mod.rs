@@ -108,9 +108,7 @@ impl Promotion {
             let tag = &slots[0];
             let is_apart = others.iter().all(|range| range.start >= tag.end() || range.end <= tag.offset);
             let is_copied = copies.iter().any(|(copy, _)| tag.reads.contains(copy) || tag.writes.contains(copy));
-            let is_constant = |&write: &Value| f.as_word(f.operand(write, 1)).is_some();
-            if !is_apart || is_copied || tag.writes.len() < 2 || !tag.writes.iter().all(is_constant) || needs_input(tag)
-            {
+            if !is_apart || is_copied || tag.writes.is_empty() || needs_input(tag) {
                 return None;
             }
             copies.clear();
