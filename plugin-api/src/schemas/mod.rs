@@ -6,6 +6,7 @@ mod control_flow;
 mod cost;
 mod flags;
 mod frequency;
+mod loops;
 mod ranges;
 mod summaries;
 
@@ -15,5 +16,6 @@ pub use control_flow::{DominanceFrontiers, Dominators, Postorder};
 pub use cost::Cost;
 pub use flags::{FlagSet, FlagStates, Flags, FunctionFlagUse};
 pub use frequency::{Frequencies, RevertOnly};
+pub use loops::{Comparison, Counter, Induction, Loop, Loops};
 pub use ranges::ValueRanges;
 pub use summaries::{Extent, ParamUse, Summaries};
