@@ -53,8 +53,9 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
 fn build_plugins(out: &Path) -> Result<Vec<PathBuf>> {
     let host = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
     let workspace = host.parent().ok_or("the host is not in a workspace")?;
-    for input in ["Cargo.toml", "Cargo.lock", "plugin-api", "plugins"] {
-        watch(&workspace.join(input));
+    // Relative, so that two checkouts that share a target directory each watch their own files.
+    for input in ["../Cargo.toml", "../Cargo.lock", "../plugin-api", "../plugins"] {
+        watch(Path::new(input));
     }
 
     let metadata = messages(cargo(workspace).args(["metadata", "--no-deps", "--format-version=1"]))?;
