@@ -1,5 +1,6 @@
 //! `forc opt`: the stock Sway front end and back end, with swayopt between them.
 
+mod agreement;
 mod artefacts;
 mod build;
 mod codegen;
@@ -12,6 +13,7 @@ mod files;
 mod manifest;
 mod optimiser;
 mod record;
+mod standalone;
 mod vm;
 
 use std::process::ExitCode;
@@ -57,6 +59,8 @@ enum Command {
     Ir(commands::ir::Command),
     /// Optimise a script's IR, compile it, and run it on the FuelVM.
     Run(commands::run::Command),
+    /// Run generated programs through the passes and the back end, and check them on the FuelVM.
+    Fuzz(commands::fuzz::Command),
     /// Print the id that each contract gets from our build.
     ContractId(commands::identify::ContractId),
     /// Print the root that each predicate gets from our build.
@@ -93,6 +97,7 @@ fn run() -> Result<()> {
         Command::Compare(command) => commands::compare::run(command, host),
         Command::Ir(command) => commands::ir::run(command, host),
         Command::Run(command) => commands::run::run(command, host),
+        Command::Fuzz(command) => commands::fuzz::run(command, host),
         Command::ContractId(command) => commands::identify::contract_id(command, host),
         Command::PredicateRoot(command) => commands::identify::predicate_root(command, host),
         Command::Verify(command) => commands::verify::run(command, host),

@@ -7,7 +7,6 @@ mod reduce;
 mod shrink;
 
 pub use case::{Case, Failure, FailureKind, Tester};
-pub use generate::generate;
-pub(crate) use generate::{INPUT_WORDS, interesting_word};
+pub use generate::{INPUT_WORDS, generate, interesting_word};
 pub use orders::Orders;
 pub use reduce::{reduce_module, reduce_pipeline};

@@ -27,6 +27,9 @@ pub struct Command {
     /// Measure bytecode size, and run nothing.
     #[arg(long)]
     size_only: bool,
+    /// Also run the unoptimised IR in our interpreter, and fail where it disagrees with the FuelVM.
+    #[arg(long, conflicts_with = "size_only")]
+    against_interpreter: bool,
     /// Give each test a row of the table.
     #[arg(long, conflicts_with = "json")]
     each_test: bool,
@@ -121,6 +124,6 @@ impl Comparison<'_> {
             None => subject.stock(),
         };
         let ours = subject.build(None)?;
-        crate::compare::compare(&subject, Pair { baseline: &baseline, ours: &ours })
+        crate::compare::compare(&subject, Pair { baseline: &baseline, ours: &ours }, self.command.against_interpreter)
     }
 }

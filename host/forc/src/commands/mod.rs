@@ -2,6 +2,7 @@
 
 pub mod build;
 pub mod compare;
+pub mod fuzz;
 pub mod identify;
 pub mod ir;
 pub mod run;

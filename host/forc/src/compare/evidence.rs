@@ -1,11 +1,13 @@
 //! Decides whether a difference between two runs is one of the two that we allow.
 //!
-//! A build is never its own witness: the excuse has to show in the baseline, or in a build with
-//! only the mandatory passes.
+//! The excuse has to show in the baseline or in a build with only the mandatory passes, and our
+//! interpreter must not contradict it on the unoptimised IR.
 
 use anyhow::Result;
+use swayopt::Module;
 
 use super::{Build, Case, Finding, Pair, Subject, Verdict};
+use crate::agreement::{self, Agreement};
 use crate::convert::Spans;
 use crate::vm::{Observation, Outcome};
 
@@ -19,26 +21,45 @@ pub struct Investigator<'a> {
     subject: &'a Subject<'a>,
     builds: Pair<&'a Build>,
     unoptimised: Option<Build>,
+    /// The unit that the interpreter last ran, and its IR.
+    module: Option<(usize, Module)>,
 }
 
 impl<'a> Investigator<'a> {
     pub fn new(subject: &'a Subject<'a>, builds: Pair<&'a Build>) -> Self {
-        Self { subject, builds, unoptimised: None }
+        Self { subject, builds, unoptimised: None, module: None }
     }
 
     pub fn explain(&mut self, case: &Case, seen: Pair<&Observation>) -> Result<Finding> {
         let mut evidence = first_difference(seen);
-        let verdict = if let Some(why) = self.kept_trap(case, seen)? {
-            evidence.extend(why);
-            Verdict::TrapKept
-        } else if let Some(why) = self.unwritten_bytes(case, seen)? {
-            evidence.push(why);
-            Verdict::UnwrittenBytes
-        } else {
-            evidence.extend(self.locate_trap(case, seen.ours)?);
-            Verdict::Different
+        evidence.extend(self.locate_trap(case, seen.ours)?);
+        let opinion = self.ask_interpreter(case)?;
+        let excuse = match opinion {
+            Agreement::Disagrees(_) => None,
+            _ if self.is_kept_trap(case, seen)? => {
+                Some((Verdict::TrapKept, "with only the mandatory passes, the program traps in the same way".into()))
+            }
+            _ => self.unwritten_bytes(case, seen)?.map(|why| (Verdict::UnwrittenBytes, why)),
         };
-        Ok(Finding { verdict, evidence })
+        let (verdict, why) = excuse.unzip();
+        evidence.extend(why);
+        evidence.push(match opinion {
+            Agreement::Agrees => "on the unoptimised IR, the interpreter agrees with our build".into(),
+            Agreement::Disagrees(_) => "on the unoptimised IR, the interpreter DISAGREES with our build".into(),
+            Agreement::Unproven(why) => format!("the interpreter cannot judge it: {why}"),
+        });
+        Ok(Finding { verdict: verdict.unwrap_or(Verdict::Different), evidence })
+    }
+
+    /// Holds our build's run against the interpreter's on the unoptimised IR.
+    pub fn ask_interpreter(&mut self, case: &Case) -> Result<Agreement> {
+        let subject = self.subject;
+        let module = match self.module.take() {
+            Some((unit, module)) if unit == case.unit => module,
+            _ => subject.module(case.unit)?,
+        };
+        let expected = subject.interpret(&self.module.insert((case.unit, module)).1, case)?;
+        Ok(agreement::judge(&expected, &subject.run(self.builds.ours, case, None)?))
     }
 
     fn unoptimised(&mut self) -> Result<&Build> {
@@ -49,18 +70,11 @@ impl<'a> Investigator<'a> {
         Ok(self.unoptimised.insert(build))
     }
 
-    fn kept_trap(&mut self, case: &Case, seen: Pair<&Observation>) -> Result<Option<Vec<String>>> {
-        let droppable = matches!(&seen.ours.outcome, Outcome::Trap(r) if DROPPABLE_TRAPS.contains(&&**r));
-        if !droppable || !seen.baseline.effects.starts_with(&seen.ours.effects) {
-            return Ok(None);
-        }
+    fn is_kept_trap(&mut self, case: &Case, seen: Pair<&Observation>) -> Result<bool> {
         let subject = self.subject;
-        if !subject.run(self.unoptimised()?, case, None)?.behaves_like(seen.ours) {
-            return Ok(None);
-        }
-        let mut why = Vec::from_iter(self.locate_trap(case, seen.ours)?);
-        why.push("with only the mandatory passes, the program traps in the same way".into());
-        Ok(Some(why))
+        Ok(matches!(&seen.ours.outcome, Outcome::Trap(reason) if DROPPABLE_TRAPS.contains(&reason.as_str()))
+            && seen.baseline.effects.starts_with(&seen.ours.effects)
+            && subject.run(self.unoptimised()?, case, None)?.observation.behaves_like(seen.ours))
     }
 
     fn locate_trap(&self, case: &Case, ours: &Observation) -> Result<Option<String>> {
@@ -85,14 +99,14 @@ impl<'a> Investigator<'a> {
         };
         let subject = self.subject;
         let follows_the_fill = |witness: &Build| -> Result<bool> {
-            let plain = subject.run(witness, case, None)?;
+            let plain = subject.run(witness, case, None)?.observation;
             // The witness must be the same program in all but these bytes.
             if differing_bytes(&plain, seen.ours).is_none() {
                 return Ok(false);
             }
             let mut varying = std::collections::BTreeSet::new();
             for fill in FRAME_FILLS {
-                let filled = subject.run(witness, case, Some(fill))?;
+                let filled = subject.run(witness, case, Some(fill))?.observation;
                 varying.extend(differing_bytes(&plain, &filled).unwrap_or_default());
             }
             Ok(differing.iter().all(|byte| varying.contains(byte)))

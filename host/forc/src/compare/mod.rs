@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 pub use self::prepare::Preparer;
 pub use self::ratios::Summary;
 pub use self::subject::{Build, Case, Subject};
-use crate::vm::{Charges, Observation};
+use crate::agreement::Agreement;
+use crate::vm::{Charges, Effect, Observation};
 
 /// A figure of the baseline build and the same figure of ours.
 #[derive(Clone, Copy, Serialize)]
@@ -55,6 +56,9 @@ pub struct RunReport {
     pub outcome: Pair<String>,
     /// Whether a test meets its own expectation. A script has none.
     pub passed: Option<Pair<bool>>,
+    pub calls_a_contract: bool,
+    /// Whether our interpreter, on the unoptimised IR, agrees with our build; if that was asked.
+    pub interpreter: Option<Agreement>,
     #[serde(flatten)]
     pub finding: Finding,
 }
@@ -66,18 +70,22 @@ pub struct PackageReport {
     /// Bytes of the deployed program. A library has none.
     pub size: Option<Pair<u64>>,
     pub runs: Vec<RunReport>,
+    /// Whether it has tests that the stock compiler cannot build either.
+    pub tests_broken: bool,
     /// Why the package could not be compared.
     pub error: Option<String>,
 }
 
 impl PackageReport {
     pub fn is_failure(&self) -> bool {
-        let differs = |run: &RunReport| run.finding.verdict == Verdict::Different;
+        let differs = |run: &RunReport| {
+            run.finding.verdict == Verdict::Different || matches!(run.interpreter, Some(Agreement::Disagrees(_)))
+        };
         self.error.is_some() || self.runs.iter().any(differs)
     }
 }
 
-pub fn compare(subject: &Subject, builds: Pair<&Build>) -> Result<PackageReport> {
+pub fn compare(subject: &Subject, builds: Pair<&Build>, with_interpreter: bool) -> Result<PackageReport> {
     let cases = subject.cases();
     let baseline = subject.observe(builds.baseline)?;
     let ours = subject.observe(builds.ours)?;
@@ -96,6 +104,8 @@ pub fn compare(subject: &Subject, builds: Pair<&Build>) -> Result<PackageReport>
             charges: seen.map(|run| run.charges),
             outcome: seen.map(|run| run.outcome.to_string()),
             passed: (case.test).map(|test| seen.map(|run| test.expectation.is_met_by(&run.outcome))),
+            calls_a_contract: seen.baseline.effects.iter().any(Effect::is_call),
+            interpreter: with_interpreter.then(|| investigator.ask_interpreter(case)).transpose()?,
             finding,
         });
     }
@@ -105,6 +115,7 @@ pub fn compare(subject: &Subject, builds: Pair<&Build>) -> Result<PackageReport>
         path: subject.project.dir(subject.node).display().to_string(),
         size: baseline.zip(ours).map(|(baseline, ours)| Pair { baseline, ours }),
         runs,
+        tests_broken: subject.prepared.tests_broken,
         error: None,
     })
 }

@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use super::cache::{Entry, Key};
 use crate::compiler::FORC_VERSION;
 use crate::compiler::back_end::{self, Executable};
-use crate::compiler::front_end::{Program, Role, Walk};
+use crate::compiler::front_end::{NotCompiled, Program, Role, Walk};
 use crate::compiler::libraries::SharedLibraries;
 use crate::compiler::project::Project;
 use crate::compiler::tests::{self, Test};
@@ -45,6 +45,8 @@ pub struct Prepared {
     /// The unit that holds `tests`.
     pub tested: Option<usize>,
     pub tests: Vec<Test>,
+    #[serde(default)]
+    pub tests_broken: bool,
     /// The units to install, each under the id of its stock build.
     pub contracts: Vec<(usize, ContractId)>,
 }
@@ -86,15 +88,21 @@ impl Preparer {
         }
 
         let kind = project.kind(node);
-        let mut prepared = Prepared { is_script: kind == Some(TreeType::Script), ..Prepared::default() };
-        // Building a contract's tests builds the contract itself on the way.
-        let built_with_tests = with_tests && kind == Some(TreeType::Contract);
-        if kind != Some(TreeType::Library) && !built_with_tests {
-            self.walk(project, node, false, &entry, &mut prepared)?;
-        }
-        if with_tests {
-            self.walk(project, node, true, &entry, &mut prepared)?;
-        }
+        let attempt = |walks: &[bool]| {
+            let mut prepared = Prepared { is_script: kind == Some(TreeType::Script), ..Prepared::default() };
+            walks.iter().try_for_each(|&tests| self.walk(project, node, tests, &entry, &mut prepared))?;
+            anyhow::Ok(prepared)
+        };
+        let prepared = match (kind, with_tests) {
+            (Some(TreeType::Library), _) => attempt(&[with_tests])?,
+            (_, false) => attempt(&[false])?,
+            // Building a contract's tests builds the contract itself on the way.
+            (_, true) => match attempt(if kind == Some(TreeType::Contract) { &[true] } else { &[false, true] }) {
+                Ok(prepared) => prepared,
+                Err(error) if error.is::<NotCompiled>() => Prepared { tests_broken: true, ..attempt(&[false])? },
+                Err(error) => return Err(error),
+            },
+        };
         entry.write_json(if with_tests { FULL } else { PLAIN }, &prepared)?;
         Ok((entry, prepared))
     }
@@ -117,7 +125,7 @@ impl Preparer {
             if program.profile.include_tests {
                 prepared.tested = Some(index);
                 prepared.tests = tests::discover(program)?;
-            } else if program.node == node {
+            } else if program.node == node && project.kind(node) != Some(TreeType::Library) {
                 prepared.deployed = Some(index);
             }
             let unit = stock_unit(project, program, entry)?;

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use forc_pkg::NodeIx;
 use swayopt::Pipeline;
 use swayopt::cli::InputArgs;
+use swayopt::interpret::{self, Input, Interpreter};
 use swayopt::ir::Module;
 
 use super::cache::{Entry, Key};
@@ -14,7 +15,10 @@ use crate::compiler::project::Project;
 use crate::compiler::tests::Test;
 use crate::convert::Spans;
 use crate::optimiser::Optimiser;
-use crate::vm::{Installed, Machine, Observation, Start};
+use crate::vm::{Installed, Machine, Observation, Run, Start};
+
+/// Unoptimised IR takes a few steps for each unit of gas, and a test may use 100 million.
+const INTERPRETER_STEPS: u64 = 1_000_000_000;
 
 pub struct Subject<'a> {
     pub project: &'a Project,
@@ -163,9 +167,26 @@ impl<'a> Subject<'a> {
         })
     }
 
-    pub fn run(&self, build: &Build, case: &Case, frame_fill: Option<u8>) -> Result<Observation> {
-        let start = self.start(build, case, frame_fill)?;
-        Ok(self.machine(build, case)?.run(start)?.observation)
+    pub fn run(&self, build: &Build, case: &Case, frame_fill: Option<u8>) -> Result<Run> {
+        self.machine(build, case)?.run(self.start(build, case, frame_fill)?)
+    }
+
+    /// Runs `case` in our interpreter. `module` is the IR of its unit.
+    pub fn interpret(&self, module: &Module, case: &Case) -> Result<interpret::Run> {
+        let mut interpreter = Interpreter::new(module);
+        interpreter.step_limit = INTERPRETER_STEPS;
+        for slot in &self.prepared.units[case.unit].storage_slots {
+            interpreter.storage.insert(**slot.key(), slot.value().as_slice());
+        }
+        let input = match case.test {
+            None => Input { data: self.script_data.clone(), ..Input::default() },
+            Some(test) => {
+                let function =
+                    test.site.find_in(module).with_context(|| format!("the IR has no test `{}`", test.name))?;
+                Input { entry: Some(module.name_of(function).to_owned()), ..Input::default() }
+            }
+        };
+        Ok(interpreter.run(&input))
     }
 
     fn start(&self, build: &Build, case: &Case, frame_fill: Option<u8>) -> Result<Start> {

@@ -5,6 +5,7 @@ use std::slice;
 
 use super::ratios::Ratio;
 use super::{PackageReport, Pair, Summary, Verdict};
+use crate::agreement::Agreement;
 
 pub struct Table<'a> {
     pub packages: &'a [PackageReport],
@@ -20,7 +21,11 @@ impl Table<'_> {
         self.write_findings(out, Verdict::TrapKept, "Traps that we keep and the baseline drops")?;
         self.write_findings(out, Verdict::UnwrittenBytes, "Bytes that were never written")?;
         self.write_findings(out, Verdict::Different, "DIFFERENCES")?;
+        self.write_agreement(out)?;
         for package in self.packages {
+            if package.tests_broken {
+                writeln!(out, "\nTESTS NOT RUN: {}\n  the stock compiler cannot build them", package.path)?;
+            }
             if let Some(error) = &package.error {
                 writeln!(out, "\nNOT COMPARED: {}\n  {}", package.path, error.replace('\n', "\n  "))?;
             }
@@ -58,6 +63,32 @@ impl Table<'_> {
             writeln!(out, "{}", line.trim_end())?;
         }
         Ok(())
+    }
+
+    fn write_agreement(&self, out: &mut impl Write) -> Result<()> {
+        // For the runs that call no contract and for those that do: how many agree, of how many.
+        let mut counts = [(0, 0); 2];
+        for package in self.packages {
+            for run in &package.runs {
+                let Some(agreement) = &run.interpreter else { continue };
+                let (agreeing, all) = &mut counts[usize::from(run.calls_a_contract)];
+                *all += 1;
+                let (name, test) = (&package.name, &run.name);
+                match agreement {
+                    Agreement::Agrees => *agreeing += 1,
+                    Agreement::Disagrees(how) => writeln!(out, "\nTHE INTERPRETER DISAGREES: {name}::{test}\n{how}")?,
+                    Agreement::Unproven(why) => writeln!(out, "not interpreted: {name}::{test}: {why}")?,
+                }
+            }
+        }
+        match counts {
+            [(_, 0), (_, 0)] => Ok(()),
+            [(plain, of_plain), (calling, of_calling)] => writeln!(
+                out,
+                "\nThe interpreter agrees with the FuelVM on {plain} of {of_plain} runs that call no contract, \
+                 and {calling} of {of_calling} that do."
+            ),
+        }
     }
 
     fn write_findings(&self, out: &mut impl Write, verdict: Verdict, title: &str) -> Result<()> {

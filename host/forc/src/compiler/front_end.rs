@@ -27,6 +27,11 @@ use super::libraries::SharedLibraries;
 use super::project::Project;
 use super::purity;
 
+/// The package has errors, which have been printed.
+#[derive(Debug, thiserror::Error)]
+#[error("Failed to compile {0}")]
+pub struct NotCompiled(String);
+
 /// Why a program is being compiled.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -335,7 +340,7 @@ impl Walk<'_> {
         let (errors, warnings, infos) = handler.consume();
         let (terse, reversed) = (profile.terse, profile.reverse_results);
         forc_util::print_on_failure(engines.se(), terse, &infos, &warnings, &errors, reversed);
-        anyhow!("Failed to compile {}", self.project.name(node))
+        NotCompiled(self.project.name(node).to_owned()).into()
     }
 }
 

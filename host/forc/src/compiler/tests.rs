@@ -6,6 +6,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use sway_error::handler::Handler;
 use sway_types::{SourceEngine, Span};
+use swayopt::ir::{Metadatum, Module};
+use swayopt_plugin::FunctionId;
 
 use super::front_end::Program;
 use crate::vm::Outcome;
@@ -18,6 +20,16 @@ pub struct Site {
 }
 
 impl Site {
+    /// The function whose span starts here.
+    pub fn find_in(&self, module: &Module) -> Option<FunctionId> {
+        let file = Metadatum::String(self.file.to_string_lossy().into());
+        module.tables.functions().iter().copied().find(|&id| {
+            let span = module.metadata.find(module.tables.signature(id).metadata, "span");
+            matches!(span, Some(&[Metadatum::Reference(name), Metadatum::Integer(start), _])
+                if start == self.offset as u64 && module.metadata.get(name) == Some(&file))
+        })
+    }
+
     pub fn of(sources: &SourceEngine, span: &Span) -> Option<Self> {
         Some(Self { file: sources.get_path(span.source_id()?), offset: span.start() })
     }

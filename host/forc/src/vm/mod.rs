@@ -3,6 +3,7 @@
 //! We step the VM ourselves because forc-test reports every trap as a revert with code 0, keeps
 //! only the logs, and cannot install code under an id of our choosing.
 
+mod caller;
 mod charges;
 mod observation;
 mod transaction;
@@ -10,13 +11,14 @@ mod transaction;
 use anyhow::{Result, anyhow};
 use forc_test::TestGasLimit;
 use forc_test::ecal::{EcalSyscallHandler, Syscall};
-use fuel_tx::{ContractId, Receipt, Script, StorageSlot};
+use fuel_tx::{Bytes32, ContractId, Receipt, Script, StorageSlot};
 use fuel_vm::checked_transaction::Ready;
 use fuel_vm::fuel_asm::{Opcode, RegId, op};
 use fuel_vm::interpreter::{Interpreter, InterpreterParams, MemoryInstance};
 use fuel_vm::state::ExecuteState;
 use fuel_vm::storage::{InterpreterStorage, MemoryStorage};
 
+pub use self::caller::call_contract;
 pub use self::charges::Charges;
 use self::charges::Meter;
 pub use self::observation::{Effect, Observation, Outcome, TrapSite};
@@ -55,6 +57,8 @@ pub struct Start {
 pub struct Run {
     pub observation: Observation,
     pub receipts: Vec<Receipt>,
+    pub storage: MemoryStorage,
+    pub changed_slots: Vec<Bytes32>,
     pub debug_output: Vec<Syscall>,
 }
 
@@ -153,14 +157,17 @@ impl Machine {
         };
 
         let mut effects: Vec<_> = vm.receipts().iter().filter_map(Effect::of_receipt).collect();
+        let changes = observation::changed_slots(&self.storage, vm.as_ref());
         // The chain discards the writes of a transaction that fails.
         if outcome.revert_code().is_none() {
-            effects.extend(Effect::of_storage(&self.storage, vm.as_ref()));
+            effects.extend(changes.iter().map(Effect::of_slot));
         }
         let Meter { gas, charges } = last_call.unwrap_or(whole);
         Ok(Run {
             observation: Observation { outcome, effects, gas, charges, trap_site },
             receipts: vm.receipts().to_vec(),
+            changed_slots: changes.iter().map(|(key, _)| *key.state_key()).collect(),
+            storage: std::mem::take(vm.as_mut()),
             debug_output: vm.ecal_state().captured.clone(),
         })
     }

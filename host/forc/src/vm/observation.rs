@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use fuel_tx::{ContractId, Receipt};
-use fuel_vm::storage::MemoryStorage;
+use fuel_vm::storage::{ContractsStateKey, MemoryStorage};
 use serde::{Deserialize, Serialize};
 
 use super::Charges;
@@ -113,23 +113,26 @@ impl Effect {
         Some(Self { what, data })
     }
 
-    pub fn of_storage(before: &MemoryStorage, after: &MemoryStorage) -> Vec<Self> {
-        let mut old: BTreeMap<_, _> = before.all_contract_state().collect();
-        let mut effects = Vec::new();
-        for (key, value) in after.all_contract_state() {
-            if old.remove(key) != Some(value) {
-                effects.push(Self {
-                    what: format!("slot {} of {} written", key.state_key(), key.contract_id()),
-                    data: value.as_ref().to_vec(),
-                });
-            }
-        }
-        effects.extend(old.into_keys().map(|key| Self {
-            what: format!("slot {} of {} cleared", key.state_key(), key.contract_id()),
-            data: Vec::new(),
-        }));
-        effects
+    pub fn is_call(&self) -> bool {
+        self.what.starts_with("call ")
     }
+
+    pub fn of_slot((key, value): &SlotChange) -> Self {
+        let change = if value.is_some() { "written" } else { "cleared" };
+        let what = format!("slot {} of {} {change}", key.state_key(), key.contract_id());
+        Self { what, data: value.clone().unwrap_or_default() }
+    }
+}
+
+/// A slot and what it now holds.
+type SlotChange = (ContractsStateKey, Option<Vec<u8>>);
+
+pub fn changed_slots(before: &MemoryStorage, after: &MemoryStorage) -> Vec<SlotChange> {
+    let mut old: BTreeMap<_, _> = before.all_contract_state().collect();
+    let written = after.all_contract_state().filter(|&(key, value)| old.remove(key) != Some(value));
+    let mut changes: Vec<_> = written.map(|(key, value)| (*key, Some(value.as_ref().to_vec()))).collect();
+    changes.extend(old.into_keys().map(|key| (*key, None)));
+    changes
 }
 
 impl fmt::Display for Effect {

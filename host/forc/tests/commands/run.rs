@@ -47,6 +47,27 @@ fn ir_can_stop_before_a_pass_and_keep_one_function() {
 }
 
 #[test]
+fn generated_programs_agree_with_the_vm() {
+    let sandbox = Sandbox::new();
+    for level in ["-O0", "-O2", "-Os"] {
+        sandbox.succeeds(&format!("fuzz {level} --count 40")).says("40 programs").says(" 0 failures");
+    }
+}
+
+#[test]
+fn a_run_that_the_interpreter_contradicts_fails() {
+    let sandbox = Sandbox::new();
+    // The VM has a limit on receipts, which the interpreter does not know.
+    let body = "br again(zero)\n again(n: u64):\n one = const u64 1\n limit = const u64 70000\n \
+        next = add n, one\n log u64 n, zero\n more = cmp lt next limit\n \
+        cbr more, again(next), done()\n done():\n ret u64 seven";
+    sandbox.write("script.ir", script(body));
+    sandbox.fails("run script.ir --against-interpreter", "the FuelVM and the interpreter disagree");
+    sandbox.write("script.ir", script(&body.replace("70000", "3")));
+    sandbox.succeeds("run script.ir --against-interpreter").says("return 7 (");
+}
+
+#[test]
 fn a_crash_in_the_back_end_is_reported_with_its_ir() {
     let sandbox = Sandbox::new();
     // The back end jumps to a contract's `__entry`, and panics without one.

@@ -14,11 +14,11 @@ mod values;
 
 use std::fmt::Display;
 
-pub(crate) use types::interesting_word;
+pub use types::interesting_word;
 use {calls::Callee, places::Place, types::Ty};
 
 /// The number of words of script data that a generated program may read.
-pub(crate) const INPUT_WORDS: u64 = 8;
+pub const INPUT_WORDS: u64 = 8;
 
 /// Appends an instruction with a result, and gives the result's name.
 macro_rules! value {

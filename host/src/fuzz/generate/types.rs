@@ -78,7 +78,7 @@ impl fmt::Display for Ty {
 }
 
 /// A number that is small, or near an edge of some width or immediate field.
-pub(crate) fn interesting_word(random: &mut fastrand::Rng) -> u64 {
+pub fn interesting_word(random: &mut fastrand::Rng) -> u64 {
     const EDGES: [u32; 10] = [3, 5, 6, 8, 12, 16, 18, 32, 63, 64];
     match random.u8(..20) {
         0..5 => random.u64(..3),
