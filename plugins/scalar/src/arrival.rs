@@ -80,6 +80,9 @@ impl<'a, 'f> Arrival<'a, 'f> {
     fn narrowed(&self, value: Value, bounds: Bounds, test: Value, truth: bool) -> Bounds {
         let f = self.f;
         let within = |low, high| bounds.intersection(Bounds::between(low, high));
+        if f.as_word(value).is_some() {
+            return bounds;
+        }
         if test == value {
             return if truth { bounds.without(0) } else { within(0, 0) };
         }
