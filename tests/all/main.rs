@@ -1,3 +1,4 @@
 //! All tests but those of the IR files, one module for each topic.
 
+mod interpreter;
 mod text;

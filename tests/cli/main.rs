@@ -1,5 +1,6 @@
 //! Tests of the `opt` command, one module for each topic.
 
+mod checking;
 mod files;
 mod flags;
 mod fuzz;

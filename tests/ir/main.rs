@@ -2,6 +2,9 @@
 //!
 //! A file opens with `// passes: PIPELINE` and `// expect: OUTCOME`, and `NAME.out` beside it holds what
 //! the pipeline makes of it. `UPDATE_EXPECT=1 cargo test --test ir` writes those files anew.
+//!
+//! Each file is also run after every level and every single pass, and must keep its outcome. Those in
+//! `cases` each stand for a kind of wrong code, and have no expected text.
 
 use std::{
     error::Error,
@@ -13,12 +16,16 @@ use std::{
 
 use expect_test::expect_file;
 use libtest_mimic::{Arguments, Failed, Trial};
-use swayopt::{
-    Module, Optimizer,
-    text::{self, ReadOptions},
-};
+use swayopt::{Cause, Optimizer, Pipeline, check::IrTest, pipeline::LEVELS, plugins::Kind, text};
 
 static OPTIMIZER: LazyLock<Optimizer> = LazyLock::new(|| Optimizer::bundled().expect("the bundled plugins load"));
+
+/// Each level, and each pass alone.
+static PIPELINES: LazyLock<Vec<(&str, Pipeline)>> = LazyLock::new(|| {
+    let passes = OPTIMIZER.registry.passes().map(|pass| OPTIMIZER.registry.spec(pass));
+    let names = passes.filter(|spec| spec.kind != Kind::Analysis).map(|spec| &*spec.name).chain(LEVELS);
+    names.map(|name| (name, OPTIMIZER.plan_text(name).expect("a pass or a level is a pipeline"))).collect()
+});
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("ir");
@@ -44,27 +51,29 @@ fn sorted_entries(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// The rest of the line that starts with `// KEY:`.
-fn header<'a>(source: &'a str, key: &str) -> Result<&'a str, Failed> {
-    let value = source.lines().find_map(|line| line.strip_prefix("// ")?.strip_prefix(key)?.strip_prefix(':'));
-    Ok(value.ok_or_else(|| format!("expected a line `// {key}: ...`"))?.trim())
-}
-
-fn read(path: &Path, source: &str) -> Result<Module, Failed> {
-    Ok(text::parse(source.as_bytes(), &ReadOptions { name: &path.to_string_lossy(), ..ReadOptions::default() })?)
-}
-
 fn test(path: &Path) -> Result<(), Failed> {
-    let source = fs::read_to_string(path)?;
-    let passes = header(&source, "passes")?;
-    header(&source, "expect")?;
-    let mut module = read(path, &source)?;
-    OPTIMIZER.optimize(&mut module, passes)?;
-
-    let (printed, expected) = (text::print(&module), path.with_extension("out"));
-    expect_file![&expected].assert_eq(&printed);
-    if text::print(&read(&expected, &printed)?) != printed {
+    let failed = |passes: &str, error: anyhow::Error| Failed::from(format!("{passes}: {error:#}"));
+    let test = IrTest::read(&path.to_string_lossy(), &fs::read(path)?).map_err(|error| failed("reading", error))?;
+    let output = test.optimised(&OPTIMIZER, &OPTIMIZER.plan_text(&test.passes)?);
+    let printed = text::print(&output.map_err(|error| failed(&test.passes, error))?);
+    if text::print(&text::parse_str(&printed)?) != printed {
         return Err("the output prints differently after a second reading".into());
     }
+    for (name, pipeline) in &*PIPELINES {
+        match test.optimised(&OPTIMIZER, pipeline) {
+            // By itself, a mandatory pass may refuse what the others have not lowered.
+            Err(error) if is_refusal(&error, name) => {}
+            outcome => drop(outcome.map_err(|error| failed(name, error))?),
+        }
+    }
+    if !path.parent().is_some_and(|folder| folder.ends_with("cases")) {
+        expect_file![path.with_extension("out")].assert_eq(&printed);
+    }
     Ok(())
+}
+
+fn is_refusal(error: &anyhow::Error, name: &str) -> bool {
+    let registry = &OPTIMIZER.registry;
+    registry.find(name).is_some_and(|pass| registry.spec(pass).kind == Kind::Mandatory)
+        && matches!(error.downcast_ref(), Some(swayopt::Error::Pass(failure)) if matches!(failure.cause, Cause::Failed(_)))
 }

@@ -120,6 +120,11 @@ impl Baseline {
         self.trials.len()
     }
 
+    /// The most steps that one of those runs took.
+    pub fn longest_run(&self) -> u64 {
+        self.trials.iter().map(|trial| trial.run.steps).max().unwrap_or(0)
+    }
+
     /// What was run of each entry, test and method.
     pub fn coverage(&self) -> &[TargetCoverage] {
         &self.coverage

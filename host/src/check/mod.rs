@@ -4,11 +4,13 @@ mod abi;
 mod baseline;
 mod checker;
 mod inputs;
+mod ir_test;
 
 pub use abi::Abi;
 pub(crate) use baseline::KEPT_ROUNDS;
 pub use baseline::{Baseline, Difference, TargetCoverage};
 pub use checker::{Checker, Miscompile};
+pub use ir_test::{IrTest, header};
 
 use crate::interpret::Storage;
 

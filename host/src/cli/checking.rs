@@ -129,16 +129,8 @@ impl PluginArgs {
 pub struct Reproducer(pub String);
 
 impl Reproducer {
-    const HEADER: &str = "// passes: ";
-
     pub fn new(module: &Module, pipeline: &Pipeline) -> Self {
-        Self(format!("{}{}\n\n{}", Self::HEADER, pipeline.to_string().replace('\n', " "), text::print(module)))
-    }
-
-    /// The pipeline that a reproducer or an IR test names in its opening comments.
-    pub fn passes_in(source: &[u8]) -> Option<&str> {
-        let mut comments = source.split(|&byte| byte == b'\n').take_while(|line| line.starts_with(b"//"));
-        comments.find_map(|line| std::str::from_utf8(line.strip_prefix(Self::HEADER.as_bytes())?).ok())
+        Self(format!("// passes: {}\n\n{}", pipeline.to_string().replace('\n', " "), text::print(module)))
     }
 
     /// Writes it to a new temporary file, and gives the command that replays it.

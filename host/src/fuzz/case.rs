@@ -155,7 +155,15 @@ impl<'a> Tester<'a> {
     }
 
     /// The smallest case that it can find with the same fault as `case`, and that case's failure.
-    pub fn reduce(&self, mut case: Case, mut failure: Failure) -> (Case, Failure) {
+    pub fn reduce(&self, case: Case, failure: Failure) -> (Case, Failure) {
+        // Many edits make a loop endless, and each would otherwise run to the usual limit.
+        let step_limit = 2 * Baseline::record(&case.module, &self.options).longest_run() + 1000;
+        let options = CheckOptions { step_limit, ..self.options.clone() };
+        Tester { options, is_thorough: self.is_thorough && failure.kind != FailureKind::Wrong, ..*self }
+            .shrink(case, failure)
+    }
+
+    fn shrink(&self, mut case: Case, mut failure: Failure) -> (Case, Failure) {
         // A mandatory pass may rightly refuse what the others have not yet lowered.
         let registry = &self.optimizer.registry;
         let is_mandatory = |pass| registry.spec(pass).kind == Kind::Mandatory;

@@ -84,35 +84,41 @@ struct Reducer<F> {
 }
 
 impl<F: FnMut(&Module) -> bool> Reducer<F> {
-    fn attempt(&mut self, edit: impl FnOnce(&mut Module) -> Option<()>) -> bool {
-        let mut candidate = self.best.clone();
-        let smaller = edit(&mut candidate).map(|()| size(&candidate)).filter(|&size| size < self.size);
-        let Some(size) = smaller.filter(|_| verify(&candidate).is_ok() && (self.fails)(&candidate)) else {
-            return false;
-        };
-        (self.best, self.size) = (candidate, size);
-        true
+    fn consider(&mut self, candidate: Module) -> bool {
+        let size = size(&candidate);
+        let is_better = size < self.size && verify(&candidate).is_ok() && (self.fails)(&candidate);
+        if is_better {
+            (self.best, self.size) = (candidate, size);
+        }
+        is_better
     }
 
-    /// Tries `edit` together with the removal of what it leaves unused, and then alone.
+    fn attempt(&mut self, edit: impl FnOnce(&mut Module) -> Option<()>) -> bool {
+        let mut candidate = self.best.clone();
+        edit(&mut candidate).is_some() && self.consider(candidate)
+    }
+
+    /// Tries `edit` with and without the removal of what it leaves unused. Where other functions have
+    /// the same shape, the failure may need them to stay alike, so it is tried on all of them too.
     fn attempt_in(&mut self, function: FunctionId, edit: impl Fn(&mut Editor<'_>) -> Option<()>) -> bool {
-        let (mut tidy_size, mut is_retry) = (None, false);
-        for _ in 0..2 {
-            let kept = self.attempt(|module| {
-                edit(&mut Editor::new(module, function)?)?;
-                if is_retry {
-                    return (tidy_size != Some(size(module))).then_some(());
-                }
-                shrink::tidy(module, function);
-                tidy_size = Some(size(module));
-                Some(())
-            });
-            if kept || tidy_size.is_none() {
-                return kept;
+        let shape = |id| {
+            let body = self.best.body(id);
+            shrink::in_order(body).map(|value| body.opcode(value))
+        };
+        let twins: Vec<_> =
+            self.best.tables.functions().iter().copied().filter(|&id| shape(id).eq(shape(function))).collect();
+        let groups = if twins.len() > 1 { vec![vec![function], twins] } else { vec![vec![function]] };
+        groups.iter().any(|group| {
+            let mut edited = self.best.clone();
+            let model = self.best.body(function);
+            if group.iter().try_for_each(|&id| edit(&mut Editor::new(&mut edited, id, model)?)).is_none() {
+                return false;
             }
-            is_retry = true;
-        }
-        false
+            let mut tidied = edited.clone();
+            group.iter().for_each(|&id| shrink::tidy(&mut tidied, id));
+            let is_tidy = size(&tidied) == size(&edited);
+            self.consider(tidied) || (!is_tidy && self.consider(edited))
+        })
     }
 
     fn declarations(&mut self) {
@@ -157,8 +163,8 @@ impl<F: FnMut(&Module) -> bool> Reducer<F> {
         let body = self.best.body(function);
         let branches: Vec<_> = body.blocks().map(|block| body.terminator(block)).collect();
         for &branch in &branches {
-            let _ = (0..2).any(|slot| self.attempt_in(function, |editor| editor.take_edge(branch, slot)))
-                || self.attempt_in(function, |editor| editor.return_at(branch));
+            let _ = (0..2).any(|slot| self.attempt_in(function, |editor| editor.take_edge(editor.at(branch)?, slot)))
+                || self.attempt_in(function, |editor| editor.return_at(editor.at(branch)?));
         }
         let body = self.best.body(function);
         let is_statement = |&value: &Value| {
@@ -172,7 +178,7 @@ impl<F: FnMut(&Module) -> bool> Reducer<F> {
 
     fn fine(&mut self, function: FunctionId) {
         for value in self.instructions(function) {
-            if self.attempt_in(function, |editor| editor.revert_with(value)) {
+            if self.attempt_in(function, |editor| editor.revert_with(editor.at(value)?)) {
                 break;
             }
         }
@@ -181,17 +187,19 @@ impl<F: FnMut(&Module) -> bool> Reducer<F> {
         for value in args.iter().copied().chain(self.instructions(function)).rev() {
             let _ = [0, 1, 2, u64::MAX]
                 .into_iter()
-                .any(|word| self.attempt_in(function, |editor| editor.replace_by_word(value, word)))
-                || (0..NEARBY_VALUES)
-                    .any(|choice| self.attempt_in(function, |editor| editor.replace_by_nearby(value, choice)))
-                || self.attempt_in(function, |editor| editor.replace_by_local(value))
-                || self.attempt_in(function, |editor| editor.inline(value))
-                || self.attempt_in(function, |editor| editor.merge_with_target(value));
+                .any(|word| self.attempt_in(function, |editor| editor.replace_by_word(editor.at(value)?, word)))
+                || (0..NEARBY_VALUES).any(|choice| {
+                    self.attempt_in(function, |editor| editor.replace_by_nearby(editor.at(value)?, choice))
+                })
+                || self.attempt_in(function, |editor| editor.replace_by_local(editor.at(value)?))
+                || self.attempt_in(function, |editor| editor.inline(editor.at(value)?))
+                || self.attempt_in(function, |editor| editor.merge_with_target(editor.at(value)?));
         }
         for value in self.instructions(function) {
-            for operand in 0..self.best.body(function).operands(value).len() {
-                (0..NEARBY_VALUES)
-                    .any(|choice| self.attempt_in(function, |editor| editor.share_constant(value, operand, choice)));
+            for operand in 0..self.best.body(function).operands(value).len().min(NEARBY_VALUES) {
+                (0..NEARBY_VALUES).any(|choice| {
+                    self.attempt_in(function, |editor| editor.share_constant(editor.at(value)?, operand, choice))
+                });
             }
         }
         for &arg in args.iter().rev() {

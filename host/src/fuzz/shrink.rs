@@ -1,5 +1,6 @@
 //! The edits that the reducer tries. None need keep behaviour, and the verifier judges each.
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use swayopt_plugin::*;
 
 use crate::{
@@ -106,11 +107,25 @@ pub(super) fn tidy(module: &mut Module, function: FunctionId) {
 pub(super) struct Editor<'a> {
     module: &'a mut Module,
     id: FunctionId,
+    /// This function's value for each of the model's.
+    counterparts: FxHashMap<Value, Value>,
+}
+
+/// The arguments and instructions of `body`, in written order.
+pub(super) fn in_order(body: &Body) -> impl Iterator<Item = Value> + '_ {
+    body.blocks().flat_map(|block| body.args(block).iter().copied().chain(body.instructions(block)))
 }
 
 impl<'a> Editor<'a> {
-    pub fn new(module: &'a mut Module, id: FunctionId) -> Option<Self> {
-        module.body(id).entry().get().map(|_| Self { module, id })
+    /// An editor of the function `id`, which has the shape of `model`.
+    pub fn new(module: &'a mut Module, id: FunctionId, model: &Body) -> Option<Self> {
+        let counterparts = in_order(model).zip(in_order(module.body(id))).collect();
+        module.body(id).entry().get().map(|_| Self { module, id, counterparts })
+    }
+
+    /// What stands here where the model has `value`, unless an earlier edit has erased that.
+    pub fn at(&self, value: Value) -> Option<Value> {
+        self.counterparts.get(&value).copied()
     }
 
     fn parts(&mut self) -> (&mut Interner, &mut FunctionState) {
@@ -170,7 +185,7 @@ impl<'a> Editor<'a> {
 
     pub fn erase_all(&mut self, instructions: &[Value]) -> Option<()> {
         let mut erased = None;
-        for &value in instructions.iter().rev() {
+        for value in instructions.iter().rev().filter_map(|&value| self.at(value)).collect::<Vec<_>>() {
             match self.holding(value) {
                 Some((_, body)) if !body.is_used(value) => erased = Some(body.erase(value)),
                 Some(_) => erased = self.replace_by_word(value, 0).or(erased),
@@ -202,7 +217,7 @@ impl<'a> Editor<'a> {
                 earlier.iter().rev().flat_map(|&other| body.operands(other).iter().copied().chain([other]).rev());
             candidates.extend(near.chain(body.params().iter().copied()));
         }
-        let mut seen = rustc_hash::FxHashSet::from_iter([value]);
+        let mut seen = FxHashSet::from_iter([value]);
         let other = candidates
             .into_iter()
             .filter(|&other| body.ty(other) == body.ty(value) && seen.insert(other))
@@ -223,7 +238,7 @@ impl<'a> Editor<'a> {
     /// Gives a local an initial value, in place of the first instruction that writes straight to it.
     pub fn initialise(&mut self, local: Local, word: u64) -> Option<()> {
         let (tables, body) = self.parts();
-        let data = *body.local(local);
+        let data = *body.local_pool.get(local.index())?;
         let writes = |&value: &Value| {
             matches!(body.opcode(value), Opcode::STORE | Opcode::INIT_AGGR | Opcode::MEM_COPY_VAL)
                 && body.as_local(body.operand(value, 0)) == Some(local)

@@ -6,7 +6,7 @@ use anyhow::{Context, bail};
 use clap::Args;
 use swayopt::{
     Error, Module, Optimizer, Pipeline, RunOptions,
-    check::CheckOptions,
+    check::{self, CheckOptions},
     cli::{self, CheckArgs, Input, InputArgs, OptimizeArgs, PackageFiles, Reproducer, TargetName, write_output},
     fuzz::Failure,
     pipeline::Step,
@@ -61,7 +61,7 @@ impl Optimise {
         }
         let replayed = self.replay.then(|| self.input.read()).transpose()?;
         let header = replayed.as_ref().map(|input| {
-            Reproducer::passes_in(&input.bytes).with_context(|| format!("{} has no `// passes:` line", input.name))
+            check::header(&input.bytes, "passes").with_context(|| format!("{} has no `// passes:` line", input.name))
         });
         let mut pipeline = optimizer.plan(&self.optimize.pipeline.request(header.unwrap_or(Ok(""))?)?)?;
         if self.print_after_each {

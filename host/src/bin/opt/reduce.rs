@@ -11,7 +11,7 @@ use anstream::eprintln;
 use anyhow::{Context, bail, ensure};
 use clap::Args;
 use swayopt::{
-    Module, Optimizer,
+    Module, Optimizer, check,
     cli::{CheckArgs, InputArgs, PackageFiles, PipelineArgs, PluginArgs, Reproducer, write_output},
     fuzz::{Case, Tester, reduce_module},
     text,
@@ -49,7 +49,7 @@ impl Reduce {
             return write_output(self.output.as_deref(), text::print(&module));
         }
 
-        let request = self.pipeline.request(Reproducer::passes_in(&input.bytes).unwrap_or_default())?;
+        let request = self.pipeline.request(check::header(&input.bytes, "passes").unwrap_or_default())?;
         ensure!(
             !request.passes.is_empty(),
             "name the passes that fail on {}, or give a command after `--`",

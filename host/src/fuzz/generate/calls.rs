@@ -93,9 +93,14 @@ impl Generator {
 
     fn new_params(&mut self) -> Vec<Param> {
         let mut params: Vec<Param> = Vec::new();
+        if self.chance(20) {
+            let ty = if self.chance(50) { Ty::U64 } else { self.any_type() };
+            params = vec![Param::Pointer(ty, Access::Write); 2];
+        }
         for _ in 0..self.pick(&[0, 1, 1, 2, 2, 2, 3, 3, 4, 8]) {
             let in_scope = self.pick_recent(self.draft.scope.places.iter().map(|place| place.ty.clone()).collect());
             let ty = in_scope.filter(|ty| *ty != Ty::Unit && self.chance(50)).unwrap_or_else(|| self.any_type());
+            let ty = self.draft.scope.focus.clone().filter(|_| self.chance(50)).map_or(ty, |place| place.ty);
             let access = self.pick(&[Access::Read, Access::Write, Access::Write]);
             params.push(match params.last() {
                 // A second pointer of one type can alias the first.
@@ -135,6 +140,7 @@ impl Generator {
     fn new_callee(&mut self, result: &Ty, may_return_pointer: bool) -> Callee {
         let (name, mut params) = (self.fresh("f"), self.new_params());
         let source = params.iter().position(|param| matches!(param, Param::Pointer(_, Access::Write)));
+        let source_of_writes = source.is_some();
         let source = source.filter(|_| may_return_pointer && self.chance(25));
         let recursive = source.is_none() && self.chance(7);
         params.extend(recursive.then_some(Param::Depth));
@@ -143,6 +149,9 @@ impl Generator {
         let declared: Vec<String> =
             params.iter().enumerate().map(|(at, param)| self.receive(param, format!("arg{at}"))).collect();
         self.draft.early_result = source.is_none().then(|| result.clone());
+        if source_of_writes && self.chance(50) {
+            self.interfere();
+        }
         self.statements(budget);
         let mut callee = Callee {
             names: vec![name.clone()],

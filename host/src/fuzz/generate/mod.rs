@@ -6,6 +6,7 @@
 mod calls;
 mod control;
 mod effects;
+mod interference;
 mod loops;
 mod memory;
 mod places;
@@ -59,7 +60,8 @@ fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> Strin
 type Statement = fn(&mut Generator);
 
 /// Each kind of statement, with its usual weight.
-const STATEMENTS: [(Statement, u32); 26] = [
+const STATEMENTS: [(Statement, u32); 27] = [
+    (Generator::interfere, 14),
     (Generator::compute, 6),
     (Generator::declare, 6),
     (Generator::assign, 10),
@@ -109,6 +111,8 @@ struct Style {
 struct Scope {
     values: Vec<(String, Ty)>,
     places: Vec<Place>,
+    /// The object that most accesses should go to, for a while.
+    focus: Option<Place>,
     /// Words, each with a number that it is below.
     indices: Vec<(String, u64)>,
     /// The right-hand sides of earlier `u64` arithmetic, to be computed again.

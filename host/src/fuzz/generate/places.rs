@@ -167,11 +167,15 @@ impl Generator {
     /// A part of an object in scope whose type is `wanted`.
     pub(super) fn find(&mut self, wanted: &dyn Fn(&Ty) -> bool, access: Access) -> Option<Pointer> {
         let all = self.read_only.iter().chain(&self.draft.scope.places);
-        let fitting = all.filter(|place| (place.writable || access == Access::Read) && place.ty.holds(wanted));
-        let place = self.pick_recent(fitting.cloned().collect())?;
+        let fitting =
+            all.filter(|place| (place.writable || access == Access::Read) && place.ty.holds(wanted)).cloned().collect();
+        let focus = self.draft.scope.focus.clone().filter(|place| place.ty.holds(wanted));
+        let place = focus
+            .filter(|_| self.chance(if access == Access::Write { 85 } else { 35 }))
+            .or_else(|| self.pick_recent(fitting))?;
         let whole = self.address(&place);
         let part = self.descend(whole, wanted);
-        Some(self.detour(part))
+        Some(if self.chance(self.style.detours) && self.draft.nesting <= 4 { self.take_detour(part) } else { part })
     }
 
     /// A pointer to a `ty`, in a new object if need be.
@@ -296,11 +300,8 @@ impl Generator {
         whole.part(name, ty)
     }
 
-    /// Now and then, sends `pointer` through memory, an integer, a block argument or a call.
-    fn detour(&mut self, pointer: Pointer) -> Pointer {
-        if !self.chance(self.style.detours) || self.draft.nesting > 4 {
-            return pointer;
-        }
+    /// Sends `pointer` through memory, an integer, a block argument or a call.
+    pub(super) fn take_detour(&mut self, pointer: Pointer) -> Pointer {
         let ty = pointer.ty.clone();
         let name = match self.random.u8(..7) {
             0 => {

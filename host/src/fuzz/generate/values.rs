@@ -33,7 +33,7 @@ impl Generator {
         name
     }
 
-    fn constant(&mut self, ty: &Ty) -> String {
+    pub(super) fn constant(&mut self, ty: &Ty) -> String {
         let [literal, other] = [(); 2].map(|()| self.literal(ty));
         let name = value!(self, "const {literal}");
         self.may_vary(&literal, &other);

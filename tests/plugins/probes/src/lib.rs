@@ -81,6 +81,7 @@ export_passes![
     Pass::function("idle", "Do nothing", |_| ()),
     // Faults.
     Pass::function("panics", "Panic", |_| panic!("on purpose")),
+    Pass::function("aborts", "Die by a signal", |_| std::process::abort()),
     Pass::function("fails", "Give up", |f| f.fail("on purpose")),
     Pass::function("breaks", "Remove a terminator", |f| f.erase(f.terminator(f.entry()))),
     Pass::module("erases-callee", "Remove a function that is called", |m| m.set_functions(&m.functions()[1..])),
