@@ -154,6 +154,9 @@ fn forward_reads(f: &mut Function, history: &History, instruction: Value, touche
         if object.kind == ObjectKind::HEAP && crate::heap::hands_memory_to_caller(f, &history.summaries, instruction) {
             continue;
         }
+        if is_overwritten(f, history, instruction, touches, touch.region) {
+            continue;
+        }
         let pointer = history.alias.place(f, f.operand(instruction, index));
         let read = within_object(f, object, touch.region);
         let copied = copied_from(f, history, instruction, touches, read).map(|(address, copy)| (address, copy.start));
@@ -164,6 +167,13 @@ fn forward_reads(f: &mut Function, history: &History, instruction: Value, touche
             bulk::redirect(f, instruction, index, address);
         }
     }
+}
+
+/// Whether `reader` may itself change `region` before it has read it.
+fn is_overwritten(f: &Function, history: &History, reader: Value, touches: &[Touch], region: Region) -> bool {
+    // A 256-bit operation reads all its inputs before it writes.
+    f.opcode(reader) != Opcode::WIDE
+        && touches.iter().any(|touch| touch.writes && history.alias.may_overlap(touch.region, region))
 }
 
 /// `region` without the bytes that lie outside its local.
@@ -190,13 +200,8 @@ fn copied_from(
     let Content::Copied { source, address } = record.content else { return None };
     let source = history::within(source, record, read);
     let is_call = f.as_call(reader).is_some();
-    let is_written = |touch: &Touch| {
-        // A 256-bit operation reads all its inputs before it writes.
-        let is_harmless = f.opcode(reader) == Opcode::WIDE && touch.region == source;
-        touch.writes && !is_harmless && history.alias.may_overlap(touch.region, source)
-    };
     let is_safe = history.can_read_again(source, record.time)
-        && !touches.iter().any(is_written)
+        && !is_overwritten(f, history, reader, touches, source)
         && !(is_call && source.object == Place::UNKNOWN_OBJECT);
     is_safe.then_some((address, record.region))
 }
