@@ -101,6 +101,21 @@ macro_rules! shared_methods {
                 self.intern_type(TypeKind::STRUCT, Type::NONE, 0, fields)
             }
 
+            /// A constant for a global: `bytes`, padded to whole words, in the form that the back end
+            /// emits exactly and shares with its equals.
+            pub fn flat_bytes(&mut self, bytes: &[u8]) -> Constant {
+                let mut image = bytes.to_vec();
+                image.resize(image.len().next_multiple_of(8).max(8), 0);
+                let data = match <[u8; 8]>::try_from(image.as_slice()) {
+                    Ok(word) => ConstantData::word(Type::U64, u64::from_be_bytes(word)),
+                    Err(_) => {
+                        let ty = self.intern_type(TypeKind::STRING, Type::NONE, image.len() as u64, &[]);
+                        ConstantData::bytes(ty, &image)
+                    }
+                };
+                self.intern_constant(&data)
+            }
+
             /// A `[u8; N]` constant, which the back end emits exactly as given.
             pub fn byte_array(&mut self, bytes: &[u8]) -> Constant {
                 let ty = self.array_of(Type::U8, bytes.len() as u64);

@@ -10,7 +10,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use swayopt_plugin::{
     Constant, ConstantData, ConstantKind, Effects, Function, FunctionId, Global, GlobalData, GlobalKind, Local,
-    LocalData, Metadata, Module, Pass, SideTable, Tables, Type, TypeKind, Value, fuel::MAX_IMMEDIATE,
+    LocalData, Metadata, Module, Pass, SideTable, Tables, Type, Value, fuel::MAX_IMMEDIATE,
 };
 
 pub const PASS: Pass = Pass::module("lower-data", "Turn initialised locals and aggregate globals into flat data", run)
@@ -45,16 +45,7 @@ fn needs_flattening(tables: &Tables, constant: Constant) -> bool {
 fn flattened(module: &mut Module, constant: Constant) -> Constant {
     let tables = module.tables();
     let image = needs_flattening(tables, constant).then(|| tables.constant_image(constant)).flatten();
-    let Some(mut image) = image else { return constant };
-    // Entries start on word boundaries, so the padding is free.
-    image.resize(image.len().next_multiple_of(8).max(8), 0);
-    let data = match <[u8; 8]>::try_from(image.as_slice()) {
-        Ok(word) => ConstantData::word(Type::U64, u64::from_be_bytes(word)),
-        Err(_) => {
-            ConstantData::bytes(module.intern_type(TypeKind::STRING, Type::NONE, image.len() as u64, &[]), &image)
-        }
-    };
-    module.intern_constant(&data)
+    image.map_or(constant, |image| module.flat_bytes(&image))
 }
 
 fn shared_global(module: &mut Module, pool: &mut Pool, constant: Constant) -> Global {

@@ -1,16 +1,28 @@
 //! Passes that give the IR the shape that the FuelVM back end compiles best.
 //!
-//! They run after all other optimisation, in the order of the list below: what they leave is cheaper
+//! All but `expand-log` run after all other optimisation, in the order of the list below: what they leave is cheaper
 //! to run, but harder to analyse.
 
 #![forbid(unsafe_code)]
 
 mod address;
 mod branches;
+mod build_words;
+mod expand_log;
 mod goal;
 mod order_functions;
 mod pack_frame;
 mod select;
 mod share;
+mod trim_data;
 
-swayopt_plugin::export_passes![pack_frame::PASS, select::PASS, branches::PASS, share::PASS, order_functions::PASS];
+swayopt_plugin::export_passes![
+    expand_log::PASS,
+    trim_data::PASS,
+    pack_frame::PASS,
+    select::PASS,
+    branches::PASS,
+    share::PASS,
+    build_words::PASS,
+    order_functions::PASS
+];

@@ -36,6 +36,7 @@ fn run(f: &mut Function) {
 
 fn select_move(f: &mut Function, instruction: Value) {
     let (destination, source) = (f.operand(instruction, 0), f.operands(instruction).get(1).copied());
+    let old = f.operands(instruction).to_vec();
     let ty = match (f.accesses(instruction).first().map(|access| access.size), source) {
         (Some(1), _) => Type::U8,
         (Some(8), _) => Type::U64,
@@ -43,7 +44,8 @@ fn select_move(f: &mut Function, instruction: Value) {
             let [destination, source] =
                 [destination, source].map(|at| f.before(instruction).pointing_at(at, Type::U256));
             let operands = [destination, source, f.u64(0)];
-            return f.rewrite(instruction, Opcode::WIDE, Type::UNIT, Opcode::LSH.into(), &operands);
+            f.rewrite(instruction, Opcode::WIDE, Type::UNIT, Opcode::LSH.into(), &operands);
+            return old.into_iter().for_each(|address| erase_if_unused(f, address));
         }
         _ => return,
     };
@@ -58,6 +60,7 @@ fn select_move(f: &mut Function, instruction: Value) {
         select_byte_access(f, value);
     }
     select_byte_access(f, store);
+    old.into_iter().for_each(|address| erase_if_unused(f, address));
 }
 
 fn select_byte_access(f: &mut Function, access: Value) {

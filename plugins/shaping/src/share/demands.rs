@@ -32,8 +32,8 @@ pub struct Recipe {
 pub struct Demand {
     pub at: Use,
     pub point: usize,
-    /// A further distance, which the back end merges into the load or store.
-    pub merged: i64,
+    /// A further distance, which is added just before the use, or merges into it.
+    pub further: i64,
 }
 
 pub struct Demands {
@@ -43,6 +43,8 @@ pub struct Demands {
     pub free: Vec<(Recipe, Demand)>,
     /// The registers that all other values take.
     pub pressure: Pressure,
+    /// For each value, the first point after which it is known to be an address within memory.
+    pub valid_after: SideTable<Value, Option<usize>>,
 }
 
 impl Recipe {
@@ -58,11 +60,6 @@ impl Recipe {
             _ => Base::Value(value),
         };
         Self { base, offset }
-    }
-
-    /// Whether it can be built where the program would not have built it, without adding a trap.
-    pub fn is_safe_anywhere(self) -> bool {
-        !matches!(self.base, Base::Value(_)) && self.offset >= 0
     }
 
     pub fn build(self, b: &mut Builder) -> Value {
@@ -83,8 +80,13 @@ impl Recipe {
 
 impl Demands {
     pub fn of(f: &Function, line: &Line) -> Self {
-        let mut demands =
-            Self { costly: Vec::new(), free: Vec::new(), pressure: Pressure::new(line.instructions.len()) };
+        let mut demands = Self {
+            costly: Vec::new(),
+            free: Vec::new(),
+            pressure: Pressure::new(line.instructions.len()),
+            valid_after: SideTable::new(0),
+        };
+        let repeats = count_places_in_globals(f, line);
         let mut places = FxHashMap::default();
         let mut ends = SideTable::<Value, usize>::new(f.value_bound());
         let is_on_stack = |local: Local| f.local(local).initial == Constant::NONE;
@@ -110,6 +112,9 @@ impl Demands {
                 let (at, mut recipe) = (f.use_of(user, index), Recipe::of(f, operand));
                 if let Base::Value(value) = recipe.base {
                     ends[value] = ends[value].max(line.live_until(f, line.point(value), point));
+                    if recipe.offset >= 0 && f.is_word_access(at) {
+                        demands.valid_after[value].get_or_insert(point);
+                    }
                 }
                 let is_plain = recipe.offset == 0 && matches!(recipe.base, Base::Value(_));
                 if is_plain || is_pinned || !f.tables().is_word(f.ty(operand)) {
@@ -117,7 +122,13 @@ impl Demands {
                 }
                 let reach = 0..8 * fuel::MAX_SHORT_IMMEDIATE as i64;
                 let merges = f.is_word_access(at) && recipe.offset % 8 == 0 && reach.contains(&recipe.offset);
-                let demand = Demand { at, point, merged: if merges { std::mem::take(&mut recipe.offset) } else { 0 } };
+                // A place in a global that only this use wants is best reached from its shared start.
+                let is_rare = repeats.get(&recipe) == Some(&1);
+                let demand = Demand {
+                    at,
+                    point,
+                    further: if merges || is_rare { std::mem::take(&mut recipe.offset) } else { 0 },
+                };
                 let is_free = match recipe.base {
                     Base::Word(word) => !needs_register(f, at, word),
                     base => recipe.offset == 0 && is_at_hand(base, merges),
@@ -148,6 +159,21 @@ impl Demands {
         }
         demands
     }
+}
+
+/// How many operands other than word accesses want each place inside a global.
+fn count_places_in_globals(f: &Function, line: &Line) -> FxHashMap<Recipe, usize> {
+    let mut counts = FxHashMap::default();
+    let has_globals = line.instructions.iter().any(|&value| f.opcode(value) == Opcode::GET_GLOBAL);
+    for &user in line.instructions.iter().filter(|&&user| has_globals && free_step(f, user).is_none()) {
+        for (index, &operand) in f.operands(user).iter().enumerate() {
+            let recipe = Recipe::of(f, operand);
+            if matches!(recipe.base, Base::Global(_)) && !f.is_word_access(f.use_of(user, index)) {
+                *counts.entry(recipe).or_default() += 1;
+            }
+        }
+    }
+    counts
 }
 
 /// Whether the constant `word` would take an instruction of its own at `at`.

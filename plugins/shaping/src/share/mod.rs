@@ -42,8 +42,15 @@ fn run(f: &mut Function) {
     }
     let line = Line::of(f, &dominators);
     let demands = Demands::of(f, &line);
-    let planner = Planner { f, line: &line, dominators: &dominators, frequencies: &frequencies, goal: Goal::of(f) };
-    let plan = best_plan(&planner, &demands);
+    let planner = Planner {
+        f,
+        line: &line,
+        demands: &demands,
+        dominators: &dominators,
+        frequencies: &frequencies,
+        goal: Goal::of(f),
+    };
+    let plan = best_plan(&planner);
 
     let mut replaced = Vec::new();
     for ((recipe, all), groups) in demands.costly.iter().zip(&plan.groups) {
@@ -62,15 +69,15 @@ fn run(f: &mut Function) {
     replaced.into_iter().for_each(|value| erase_if_unused(f, value));
 }
 
-fn best_plan(planner: &Planner, demands: &Demands) -> Plan {
+fn best_plan(planner: &Planner) -> Plan {
     let [few, all] =
         [fuel::FREELY_SAVED_REGISTERS - SPARE_OF_FREELY_SAVED, fuel::REGISTERS - SPARE_OF_ALL].map(|n| n as u32);
-    let saves_more_anyway = demands.pressure.peak(0..usize::MAX) as usize > fuel::FREELY_SAVED_REGISTERS;
+    let saves_more_anyway = planner.demands.pressure.peak(0..usize::MAX) as usize > fuel::FREELY_SAVED_REGISTERS;
     if planner.f.signature().is_entry() || saves_more_anyway {
-        return planner.plan(demands, all);
+        return planner.plan(all);
     }
-    let modest = planner.plan(demands, few);
-    let generous = modest.is_cramped.then(|| planner.plan(demands, all));
+    let modest = planner.plan(few);
+    let generous = modest.is_cramped.then(|| planner.plan(all));
     let extra = planner.goal.worth(EXTRA_SAVING, Frequencies::ONCE);
     generous.filter(|generous| generous.gain > modest.gain + extra).unwrap_or(modest)
 }
@@ -93,7 +100,7 @@ fn supply(f: &mut Function, recipe: Recipe, shared: Option<Value>, demand: Deman
         }
         (_, shared) => {
             let base = shared.unwrap_or_else(|| recipe.build(b));
-            let address = b.offset(base, demand.merged);
+            let address = b.offset(base, demand.further);
             b.coerce(address, ty)
         }
     };

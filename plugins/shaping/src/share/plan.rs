@@ -6,7 +6,7 @@
 use swayopt_plugin::{Block, Dominators, Frequencies, Function, Price};
 
 use super::{
-    demands::{Demand, Demands, Recipe},
+    demands::{Base, Demand, Demands, Recipe},
     pressure::{Line, Pressure},
 };
 use crate::goal::Goal;
@@ -44,6 +44,7 @@ pub struct Plan {
 pub struct Planner<'p, 'a> {
     pub f: &'p Function<'a>,
     pub line: &'p Line,
+    pub demands: &'p Demands,
     pub dominators: &'p Dominators,
     pub frequencies: &'p Frequencies,
     pub goal: Goal,
@@ -51,7 +52,8 @@ pub struct Planner<'p, 'a> {
 
 impl Planner<'_, '_> {
     /// The best sharing that keeps at most `registers` in use.
-    pub fn plan(&self, demands: &Demands, registers: u32) -> Plan {
+    pub fn plan(&self, registers: u32) -> Plan {
+        let demands = self.demands;
         let alone = |(index, demand): (usize, &Demand)| Group {
             other_end: index,
             start: demand.point,
@@ -105,12 +107,24 @@ impl Planner<'_, '_> {
         self.goal.worth(Price::simple(1), self.weight(point))
     }
 
+    /// Whether `recipe` can be built at `point` although the program would not have, without overflowing.
+    fn can_speculate(&self, recipe: Recipe, point: usize) -> bool {
+        let is_before =
+            |valid: usize| valid < point && self.dominators.dominates(self.block_at(valid), self.block_at(point));
+        recipe.offset >= 0
+            && match recipe.base {
+                Base::Value(base) => self.demands.valid_after[base].is_some_and(is_before),
+                _ => true,
+            }
+    }
+
     /// The least often run of `point` and the ends of the blocks that lead into the loops around it.
     fn outside_loops(&self, recipe: Recipe, point: usize) -> usize {
         let block = self.block_at(point);
         let headers = self.line.headers(block).filter(|&header| self.dominators.dominates(header, block));
-        let before = headers.filter_map(|header| self.dominators.parent(header)).filter(|_| recipe.is_safe_anywhere());
-        let points = before.map(|block| self.line.point(self.f.terminator(block)));
+        let before = headers.filter_map(|header| self.dominators.parent(header));
+        let ends = before.map(|block| self.line.point(self.f.terminator(block)));
+        let points = ends.filter(|&end| self.can_speculate(recipe, end));
         points.fold(point, |best, outer| if self.weight(outer) < self.weight(best) { outer } else { best })
     }
 
@@ -162,9 +176,11 @@ impl Planner<'_, '_> {
         let block = self.dominators.common(self.block_at(early.start), self.block_at(late.start));
         let start = match block == self.block_at(early.start) {
             true => early.start,
-            false if recipe.is_safe_anywhere() => self.line.point(self.f.terminator(block)),
-            false => return,
+            false => self.line.point(self.f.terminator(block)),
         };
+        if start != early.start && !self.can_speculate(recipe, start) {
+            return;
+        }
         let gain = (self.worth(left.start) + self.worth(right.start)).saturating_sub(self.worth(start));
         if gain == 0 {
             return;
