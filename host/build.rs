@@ -28,6 +28,7 @@ fn main() -> Result<()> {
         None => build_plugins(&out)?,
     };
     files.sort();
+    list_api_files(&out)?;
 
     let mut entries = String::new();
     for file in &files {
@@ -42,6 +43,21 @@ fn main() -> Result<()> {
         files.len()
     );
     Ok(fs::write(out.join("bundle.rs"), source)?)
+}
+
+/// Lists the sources of the plugin API, which `opt new` copies into each new crate.
+fn list_api_files(out: &Path) -> Result<()> {
+    let api = Path::new(&env::var("CARGO_MANIFEST_DIR")?).with_file_name("plugin-api");
+    let (mut pending, mut entries) = (vec![api.join("src")], Vec::new());
+    while let Some(path) = pending.pop() {
+        if path.is_dir() {
+            pending.extend(files_in(&path)?);
+        } else {
+            entries.push(format!("({:?}, include_str!({path:?}))", path.strip_prefix(&api)?));
+        }
+    }
+    entries.sort();
+    Ok(fs::write(out.join("api_files.rs"), format!("&[{}]", entries.join(",")))?)
 }
 
 fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {

@@ -15,6 +15,7 @@ pub mod report;
 mod schedule;
 pub mod session;
 pub mod text;
+pub mod tune;
 pub mod verify;
 
 pub use extract::extract;

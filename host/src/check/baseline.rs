@@ -7,7 +7,7 @@ use swayopt_plugin::{Block, FunctionId};
 
 use super::{CheckOptions, inputs};
 use crate::{
-    interpret::{Input, Interpreter, Run, Storage, Verdict},
+    interpret::{BlockCounts, Input, Interpreter, Run, Storage, Verdict},
     ir::Module,
 };
 
@@ -84,14 +84,14 @@ impl Baseline {
                 };
                 let mut interpreter = Interpreter::new(module);
                 interpreter.storage = state.map_or(&options.storage, |(_, storage, _)| storage).clone();
-                (interpreter.step_limit, interpreter.coverage) = (options.step_limit, Some(FxHashSet::default()));
+                (interpreter.step_limit, interpreter.coverage) = (options.step_limit, Some(BlockCounts::default()));
                 let run = interpreter.run(&input);
                 if let Some(reason) = run.why_unproven() {
                     *coverage[at].unproven.entry(reason).or_default() += 1;
                     continue;
                 }
                 let known = covered[at].len();
-                covered[at].extend(interpreter.coverage.unwrap_or_default());
+                covered[at].extend(interpreter.coverage.unwrap_or_default().into_keys());
                 if round >= KEPT_ROUNDS && covered[at].len() == known {
                     continue;
                 }
@@ -132,6 +132,16 @@ impl Baseline {
 
     /// Repeats every run on `module`. It gives why some of them could not be compared, if so.
     pub fn compare(&self, module: &Module) -> Result<Option<String>, Difference> {
+        self.repeat(module, &mut None)
+    }
+
+    /// As [`Self::compare`], but it gives how often each block of `module` ran.
+    pub fn profile(&self, module: &Module) -> Result<BlockCounts, Difference> {
+        let mut counts = Some(BlockCounts::default());
+        self.repeat(module, &mut counts).map(|_| counts.unwrap_or_default())
+    }
+
+    fn repeat(&self, module: &Module, counts: &mut Option<BlockCounts>) -> Result<Option<String>, Difference> {
         let mut storages: Vec<Option<Storage>> = Vec::new();
         let mut unproven = None;
         for (at, trial) in self.trials.iter().enumerate() {
@@ -142,7 +152,10 @@ impl Baseline {
             let mut interpreter = Interpreter::new(module);
             // No useful pass makes a run this much longer.
             (interpreter.storage, interpreter.step_limit) = (storage.clone(), 20 * trial.run.steps + 100_000);
-            storages.push(match trial.run.compare(&interpreter.run(&trial.input)) {
+            interpreter.coverage = counts.take();
+            let run = interpreter.run(&trial.input);
+            *counts = interpreter.coverage;
+            storages.push(match trial.run.compare(&run) {
                 Verdict::Same => Some(interpreter.storage),
                 Verdict::Unproven(reason) => {
                     unproven = Some(reason);

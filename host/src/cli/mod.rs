@@ -6,6 +6,7 @@ mod flags;
 mod input;
 mod listing;
 mod output;
+mod tuning;
 mod views;
 
 use std::ffi::OsString;
@@ -16,6 +17,7 @@ use clap::{Command, Parser};
 pub use input::{Input, InputArgs, TargetName};
 pub use listing::{list_passes, list_plugins, with_pass_flags};
 pub use output::{write_file, write_output};
+pub use tuning::TuneArgs;
 pub use views::ViewArgs;
 
 use crate::{Optimizer, plugins::PluginSources};

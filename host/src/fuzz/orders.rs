@@ -23,12 +23,8 @@ impl<'a> Orders<'a> {
         let optimises = |pass| registry.spec(pass).kind == Kind::Optimisation;
         let mut passes: Vec<_> = Step::passes(&pipeline.steps).filter(|step| optimises(step.pass)).cloned().collect();
         if passes.is_empty() {
-            let is_skipped = |pass| skip.iter().any(|name| registry.spec(pass).answers_to(name));
-            let all = registry.enlisted().filter(|&pass| optimises(pass) && !is_skipped(pass));
-            passes.extend(all.map(|pass| {
-                let name = registry.spec(pass).name.clone();
-                PassStep { pass, name, options: Vec::new(), follow_ups: Vec::new(), reason: String::new() }
-            }));
+            passes = every_optimisation(registry);
+            passes.retain(|step| !skip.iter().any(|name| registry.spec(step.pass).answers_to(name)));
         }
         let (lower, mandatory) = (optimizer.plan_text("%lower")?.steps, optimizer.plan_text("%mandatory")?.steps);
         Ok(Self { registry, passes, lower, mandatory })
@@ -55,6 +51,16 @@ impl<'a> Orders<'a> {
         }
         Pipeline { steps, ..Pipeline::default() }
     }
+}
+
+/// Each optimisation that may run without being named, with its default options.
+pub(crate) fn every_optimisation(registry: &Registry) -> Vec<PassStep> {
+    let passes = registry.enlisted().filter(|&pass| registry.spec(pass).kind == Kind::Optimisation);
+    let step = |pass| {
+        let name = registry.spec(pass).name.clone();
+        PassStep { pass, name, options: Vec::new(), follow_ups: Vec::new(), reason: String::new() }
+    };
+    passes.map(step).collect()
 }
 
 /// Gives one of the options of `step` another value. A number stays within a few times its default.

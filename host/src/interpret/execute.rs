@@ -106,7 +106,7 @@ impl<'a> Machine<'a> {
         }
         frame.at = frame.body.first(block).unwrap_or_default();
         if let Some(coverage) = &mut self.coverage {
-            coverage.insert((frame.id, block));
+            *coverage.entry((frame.id, block)).or_default() += 1;
         }
     }
 

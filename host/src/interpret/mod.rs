@@ -17,7 +17,7 @@ mod word;
 use std::fmt;
 
 pub use outcome::{Event, Outcome, Run, Undefined, Verdict};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 pub use storage::Storage;
 use swayopt_plugin::{Block, Constant, FunctionId, ModuleKind, Tables};
 pub(crate) use transaction::{IDENTITIES, identity};
@@ -28,6 +28,9 @@ use crate::ir::Module;
 
 /// An error is the end of the run, whether by a trap or by `retd`.
 type Step<T> = Result<T, Outcome>;
+
+/// How often each block ran.
+pub type BlockCounts = FxHashMap<(FunctionId, Block), u64>;
 
 /// The step limit of [`Interpreter::new`].
 pub const DEFAULT_STEP_LIMIT: u64 = 20_000_000;
@@ -70,8 +73,8 @@ pub struct Interpreter<'m> {
     pub storage: Storage,
     /// The number of instructions after which a run is stopped.
     pub step_limit: u64,
-    /// If it is set, each block that runs is added to it.
-    pub coverage: Option<FxHashSet<(FunctionId, Block)>>,
+    /// If it is set, each block that runs is counted in it.
+    pub coverage: Option<BlockCounts>,
 }
 
 impl<'m> Interpreter<'m> {
@@ -154,7 +157,7 @@ struct Machine<'a> {
     function: FunctionId,
     undefined: Option<(Undefined, FunctionId)>,
     used_environment: bool,
-    coverage: Option<&'a mut FxHashSet<(FunctionId, Block)>>,
+    coverage: Option<&'a mut BlockCounts>,
 }
 
 impl Machine<'_> {

@@ -68,6 +68,8 @@ impl MetadataTable {
     pub fn text(&self, metadata: Metadata, tag: &str) -> Option<&str> {
         match self.find(metadata, tag)? {
             [Metadatum::String(text), ..] => Some(text),
+            // A span names its file by reference.
+            [Metadatum::Reference(file), ..] if let Some(Metadatum::String(text)) = self.get(*file) => Some(text),
             _ => None,
         }
     }

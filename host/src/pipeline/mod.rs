@@ -98,13 +98,13 @@ pub fn check_syntax(text: &str) -> Result<(), PipelineError> {
 }
 
 /// Whether a pass, an option or a category can be called `name`.
-pub(crate) fn is_name(name: &str) -> bool {
+pub fn is_name(name: &str) -> bool {
     name.starts_with(|first: char| first.is_ascii_alphabetic())
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || matches!(letter, '-' | '_'))
 }
 
 /// Whether `name` means something without any plugin.
-pub(crate) fn is_reserved(name: &str) -> bool {
+pub fn is_reserved(name: &str) -> bool {
     let built_in = BUILT_IN.into_iter().flat_map(|(name, alias)| [name, alias]);
     built_in.chain(["repeat", "stage", "barrier"]).chain(LEVELS).any(|word| same_name(word, name))
 }

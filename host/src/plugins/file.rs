@@ -70,7 +70,8 @@ impl PluginSources {
     }
 }
 
-fn libraries_in<'a>(folders: impl IntoIterator<Item = &'a PathBuf>) -> Result<Vec<PathBuf>, LoadError> {
+/// The shared libraries in `folders`, in name order within each.
+pub fn libraries_in<'a>(folders: impl IntoIterator<Item = &'a PathBuf>) -> Result<Vec<PathBuf>, LoadError> {
     let mut libraries = Vec::new();
     for folder in folders {
         let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());

@@ -150,7 +150,15 @@ impl Manifest {
         Self::from_library(&ReadCache::new(File::open(path)?))
     }
 
-    /// The same for the bytes of a library, which must be aligned to a word.
+    /// What the plugin at `path` says of itself, even if this host refuses it.
+    pub fn read_unchecked(path: &Path) -> Option<Self> {
+        let library = ReadCache::new(path.is_file().then(|| File::open(path).ok())??);
+        let file = object::File::parse(&library).ok()?;
+        let section = file.section_by_name(MANIFEST_SECTION).filter(|section| section.size() <= MAX_MANIFEST_BYTES)?;
+        serde_json::from_slice(section.data().ok()?).ok()
+    }
+
+    /// The same as [`Self::read`] for the bytes of a library, which must be aligned to a word.
     pub fn from_library<'a>(library: impl ReadRef<'a>) -> Result<Self, Refusal> {
         let damaged = |error: object::Error| Refusal::Damaged(error.to_string());
         FileKind::parse(library).map_err(|_| Refusal::NotALibrary)?;

@@ -8,7 +8,7 @@ mod registry;
 
 use std::path::PathBuf;
 
-pub use file::{Origin, Plugin, PluginSources, user_folder};
+pub use file::{Origin, Plugin, PluginSources, libraries_in, user_folder};
 pub use library::{last_words, running_pass};
 pub use manifest::{Kind, Manifest, OptionSpec, OptionType, PassSpec, Scope};
 pub use registry::{PassId, Registry};

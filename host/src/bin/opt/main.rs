@@ -1,11 +1,15 @@
 //! The `opt` command.
 
 mod fuzz;
+mod install;
+mod new;
 mod optimise;
 mod reduce;
 mod run;
+mod test;
+mod tune;
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use swayopt::{
@@ -35,6 +39,22 @@ enum Command {
     Fuzz(fuzz::Fuzz),
     /// Shrink a module and a pipeline while they still fail
     Reduce(reduce::Reduce),
+    /// Search for the passes and options that suit some modules best
+    Tune(tune::Tune),
+    /// Run files of IR that state their own passes and outcome
+    Test(test::Test),
+    /// Create a plugin crate with a working pass and its test
+    New {
+        /// The folder to create, whose last part names the plugin and its pass
+        #[arg(value_name = "NAME")]
+        folder: PathBuf,
+    },
+    /// Show a plugin's manifest and whether this host accepts it, without running its code
+    Inspect { file: PathBuf },
+    /// Copy a plugin to your own folder of plugins, where every command finds its passes
+    Install { file: PathBuf },
+    /// Remove an installed plugin
+    Uninstall { name: String },
     /// Print a script that completes flags and passes in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -55,6 +75,12 @@ fn run(cli: Cli, optimizer: &Optimizer) -> anyhow::Result<()> {
         None => cli.optimise.run(optimizer),
         Some(Command::Fuzz(fuzz)) => fuzz.run(optimizer),
         Some(Command::Reduce(reduce)) => reduce.run(optimizer),
+        Some(Command::Tune(tune)) => tune.run(optimizer),
+        Some(Command::Test(test)) => test.run(optimizer),
+        Some(Command::New { folder }) => new::create(&folder, optimizer),
+        Some(Command::Inspect { file }) => install::inspect(&file),
+        Some(Command::Install { file }) => install::install(&file),
+        Some(Command::Uninstall { name }) => install::uninstall(&name),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             let mut command = cli::with_pass_flags(Cli::command(), &optimizer.registry);
