@@ -34,12 +34,6 @@ pub fn fit(builder: &mut Builder<'_, '_>, value: Value, ty: Type) -> Value {
     }
 }
 
-/// Calls `callee`, retyping the arguments as its signature asks.
-pub fn call_fitted(builder: &mut Builder<'_, '_>, callee: FunctionId, args: &[Value]) -> Value {
-    let args = fit_arguments(builder, callee, args);
-    builder.call(callee, &args)
-}
-
 fn fit_arguments(builder: &mut Builder<'_, '_>, callee: FunctionId, args: &[Value]) -> Vec<Value> {
     let fit_one = |(position, &arg): (usize, &Value)| {
         let ty = builder.tables().signature(callee).params[position].ty;

@@ -4,6 +4,8 @@ use swayopt_plugin::*;
 
 /// How many times more often a block in a loop is taken to run.
 const LOOP_WEIGHT: i32 = 6;
+/// The weight of a block that no path reaches.
+pub const UNREACHABLE: i32 = -1;
 
 /// For each reachable block: 0 if it can only revert, 1 if it runs at most once in a call, or more.
 ///
@@ -11,9 +13,13 @@ const LOOP_WEIGHT: i32 = 6;
 pub fn weights(body: &Body, order: &Postorder) -> SideTable<Block, i32> {
     let revert_only = RevertOnly::of(body);
     let frequencies = Frequencies::of(body, order, &revert_only);
-    let mut weights = SideTable::new(body.block_bound());
-    for block in order.reversed().filter(|&block| !revert_only.contains(block)) {
-        weights[block] = if frequencies.is_in_loop(block) { LOOP_WEIGHT } else { 1 };
+    let mut weights = SideTable::filled(body.block_bound(), UNREACHABLE);
+    for block in order.reversed() {
+        weights[block] = match frequencies.is_in_loop(block) {
+            _ if revert_only.contains(block) => 0,
+            true => LOOP_WEIGHT,
+            false => 1,
+        };
     }
     weights
 }

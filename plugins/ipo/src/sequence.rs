@@ -47,6 +47,12 @@ impl Operand {
         matches!(self.base, Base::Local(_) | Base::Global(_))
     }
 
+    /// Which of `steps` computes it.
+    pub fn producer(self, steps: &[Step]) -> Option<usize> {
+        let Base::Value(value) = self.base else { return None };
+        steps.iter().rposition(|step| step.instruction == value)
+    }
+
     /// Computes it as a `ty`.
     pub fn build(self, builder: &mut Builder<'_, '_>, ty: Type) -> Value {
         let base = match self.base {
@@ -74,7 +80,7 @@ pub enum Form {
     Immediate,
     /// The address of a word, whose offset fits in the instruction.
     WordAddress,
-    /// An argument, whose move is counted with the call.
+    /// An argument. Its move is counted with the call, and can make a small constant.
     Argument,
 }
 
@@ -157,6 +163,11 @@ impl Step {
         })
     }
 
+    /// A step without operands, which stands for a label, a block argument or an instruction that stays.
+    pub fn marker(instruction: Value, operation: u32, own_size: i32) -> Self {
+        Self { instruction, operation, operands: SmallVec::new(), own_size }
+    }
+
     pub fn size(&self) -> i32 {
         self.own_size + self.operands.iter().map(|&(operand, form)| form.size(operand)).sum::<i32>()
     }
@@ -211,10 +222,7 @@ impl Template {
             let mut sources = SmallVec::new();
             for (index, &(first, form)) in step.operands.iter().enumerate() {
                 let operand = |run: &[Step]| run[position].operands[index].0;
-                let producer = |run: &[Step]| match operand(run).base {
-                    Base::Value(value) => run[..position].iter().rposition(|step| step.instruction == value),
-                    _ => None,
-                };
+                let producer = |run: &[Step]| operand(run).producer(&run[..position]);
                 let inner = producer(runs[0]);
                 if runs.iter().any(|run| producer(run) != inner) {
                     return None;
@@ -261,6 +269,13 @@ impl Template {
             self.arguments.push(column);
         }
         Some(Source::Parameter(position, shift))
+    }
+
+    /// What the template grows by if some parameters are locals, whose addresses it then computes.
+    pub fn addresses_of(&self, model: &[Step], is_local: impl Fn(usize) -> bool) -> i32 {
+        let uses = self.sources.iter().zip(model).flat_map(|(sources, step)| sources.iter().zip(&step.operands));
+        let is_computed = |(source, (_, form)): &(&Source, &(Operand, Form))| matches!(**source, Source::Parameter(parameter, 0) if is_local(parameter) && *form != Form::WordAddress);
+        uses.filter(is_computed).count() as i32
     }
 
     /// A type for each parameter: that of its first use in `model`.
@@ -335,4 +350,11 @@ pub fn alike<T, K: std::hash::Hash + Eq>(
     }
     parts.retain(|part| part.len() > 1);
     parts
+}
+
+/// The code of a block that does nothing but revert with a constant.
+pub fn revert_code(f: &Function<'_>, block: Block) -> Option<u64> {
+    let [code] = f.matches(f.terminator(block), Opcode::REVERT)?;
+    let is_bare = f.instructions_reversed(block).skip(1).all(|instruction| is_transparent(f, instruction));
+    f.as_word(code).filter(|_| is_bare && f.args(block).is_empty())
 }

@@ -108,12 +108,13 @@ impl<'a> Tree<'_, 'a> {
         for (place, length) in lengths.iter().enumerate() {
             let last = (place + 1 == lengths.len()).then_some(table.otherwise);
             let [yes, no] = self.test(block, Opcode::EQ, table.length, *length, last);
-            self.by_name(yes, table.cases[length].iter().collect(), 0);
+            // A name that misses fails the remaining tests too, and going on to them takes no jump.
+            self.by_name(yes, table.cases[length].iter().collect(), no, 0);
             block = no;
         }
     }
 
-    fn by_name(&mut self, mut block: Block, cases: Vec<&Case>, depth: u32) {
+    fn by_name(&mut self, mut block: Block, cases: Vec<&Case>, miss: Block, depth: u32) {
         const DEPTH_LIMIT: u32 = 16;
         if let Some((position, pivot)) = (cases.len() > self.chain && depth < DEPTH_LIMIT).then(|| best_split(&cases)) {
             let name = self.name;
@@ -123,11 +124,11 @@ impl<'a> Tree<'_, 'a> {
             let byte = builder.coerce(byte, Type::U64);
             let [yes, no] = self.test(block, Opcode::LT, byte, pivot.into(), None);
             let (low, high) = cases.into_iter().partition(|case| case.name[position] < pivot);
-            self.by_name(yes, low, depth + 1);
-            return self.by_name(no, high, depth + 1);
+            self.by_name(yes, low, miss, depth + 1);
+            return self.by_name(no, high, miss, depth + 1);
         }
         for (place, case) in cases.iter().enumerate() {
-            let no = if place + 1 == cases.len() { self.table.otherwise } else { self.f.add_block("method", block) };
+            let no = if place + 1 == cases.len() { miss } else { self.f.add_block("method", block) };
             let (name, base, length) = (self.name, self.bases[&case.stored_at.base], self.table.length);
             let mut builder = self.at(block);
             let stored = builder.offset(base, case.stored_at.offset);

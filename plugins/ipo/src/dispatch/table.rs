@@ -6,7 +6,7 @@ use swayopt_plugin::*;
 
 use crate::{
     fingerprint::is_transparent,
-    sequence::{Base, Operand, coded},
+    sequence::{Base, Operand, coded, revert_code},
 };
 
 /// A name that is looked for.
@@ -177,8 +177,4 @@ fn test_in(f: &Function<'_>, block: Block, length: Value, name: &mut Option<Oper
         *name = tested_name;
         test
     })
-}
-
-fn revert_code(f: &Function<'_>, block: Block) -> Option<u64> {
-    f.as_word(f.matches::<1>(f.first(block)?, Opcode::REVERT)?[0])
 }

@@ -316,8 +316,10 @@ impl<'m, 'a> Forecaster<'m, 'a> {
     fn call(&mut self, f: &Function<'_>, walk: &mut Walk, call: Value, callee: FunctionId) -> Guess {
         let args: SmallVec<[Guess; 8]> = f.operands(call).iter().map(|&arg| walk.guess(f, arg)).collect();
         let is_passed = |cell: &Cell| args.iter().any(|arg| matches!(arg, Guess::InLocal(o, _) if *o == cell.object));
+        // An address is computed first and then moved to its argument register.
+        let call_size = price::operation(f, call) + args.iter().filter(|arg| arg.is_address()).count() as i32;
         if let Some((mut prospect, exit)) = self.try_inlining(walk, call, callee, &args) {
-            let mut saved = price::operation(f, call);
+            let mut saved = call_size;
             if self.uses_context {
                 // Some of the stores that ready the arguments will stay all the same, for other calls.
                 let readied = walk.memory.cells().iter().filter(|cell| is_passed(cell));
@@ -338,7 +340,7 @@ impl<'m, 'a> Forecaster<'m, 'a> {
                 return exit.result;
             }
         }
-        walk.size += price::operation(f, call) + walk.memory.settle(is_passed);
+        walk.size += call_size + walk.memory.settle(is_passed);
         args.iter().for_each(|&arg| walk.clobber(arg));
         Guess::UNKNOWN
     }

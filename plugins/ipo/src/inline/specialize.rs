@@ -62,7 +62,7 @@ fn run(module: &mut Module<'_>) {
             let size = forecaster.size_given(function, &args);
             let dropped = variant.constants.iter().flatten().count() as i32;
             let weight =
-                |site: &CallSite| profile(site.caller).weights[module.function(site.caller).block_of(site.call)];
+                |site: &CallSite| profile(site.caller).weights[module.function(site.caller).block_of(site.call)].max(0);
             let gas =
                 i64::from(variant.sites.iter().map(weight).sum::<i32>()) * i64::from((general - size) / 2 + dropped);
             let growth = size + linkage_size(profile(function), dropped) - dropped * variant.sites.len() as i32;

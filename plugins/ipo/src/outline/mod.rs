@@ -1,56 +1,60 @@
-//! Moves a run of instructions that appears several times into a function of its own.
+//! Moves a run of code that appears several times into a function of its own.
 //!
-//! Runs are alike when they do the same operations and feed them alike. The values, locals and constants
-//! in which they differ become parameters, and one value may come back. A run may hold checks that
-//! revert, and may end in `revert` or `retd`; it holds no other branch. The runs that save most go
-//! first. Nothing that moves the stack or reads `$of` or `$err` is moved.
+//! A run has one way in and at most one way on; inside it may branch, loop and revert. Runs are alike
+//! when they do the same operations and feed them alike. The values, locals and constants in which they
+//! differ become parameters, a local that nothing else uses moves along, and one value may come back. The
+//! runs that save most go first. Nothing that moves the stack or reads `$of` or `$err` is moved.
 //!
 //! A call costs gas, and hides its body from other passes, so this belongs after them and after `inline`.
 
-mod traces;
+mod extract;
+mod listing;
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use smallvec::SmallVec;
 use swayopt_plugin::{fuel::ARGUMENT_REGISTERS, *};
 
-use self::traces::Traces;
+use self::listing::{Listing, Role, Way};
 use crate::{
-    calls::{call_fitted, end_unreachably, erase_run, fit, new_parameter},
     price::{self, Linkage},
-    sequence::{Base, Blueprint, Operand, Step, Template, alike},
+    sequence::{Base, Form, Operand, Step, Template, alike},
 };
 
-pub const PASS: Pass = Pass::module("outline", "Move repeated runs of instructions into functions", run)
+pub const PASS: Pass = Pass::module("outline", "Move repeated runs of code into functions", run)
     .category("ipo")
+    .requires(&[Summaries::NAME])
     .options(&[PassOption::new(
         "penalty",
         "Instructions that a call must save for each 20 gas that it costs, unless it can only revert",
         OptionDefault::Number(0),
     )])
     .after(&["inline"])
-    .followed_by(&["simplify-cfg"]);
+    .before(&["share-slots"])
+    .followed_by(&["simplify-cfg", "dce"]);
 
-const LENGTH_LIMIT: usize = 64;
+const LENGTH_LIMIT: usize = 128;
+/// The most values and locals that a run takes from outside, those that move along included.
+const INPUT_LIMIT: usize = 12;
 const ROUND_LIMIT: usize = 4;
 
 fn run(module: &mut Module<'_>) {
     let penalty = module.option::<u64>("penalty").min(1 << 16) as i32;
     for _ in 0..ROUND_LIMIT {
-        let mut traces = Traces::of(module);
-        let mut candidates = candidates(&traces, penalty);
-        let mut is_taken = vec![false; traces.steps.len()];
+        let mut listing = Listing::of(module);
+        let mut candidates = candidates(&listing, penalty);
+        let mut is_taken = vec![false; listing.steps.len()];
         let mut chosen = Vec::new();
         while let Some((expected, length, Reverse(mut starts))) = candidates.pop() {
             starts.retain(|&start| !is_taken[start..start + length].contains(&true));
-            let Some(outline) = Outline::judge(&traces, &starts, length, penalty) else { continue };
+            let Some(outline) = Outline::judge(&listing, &starts, length, penalty) else { continue };
             if outline.gain < expected {
                 candidates.push((outline.gain, length, Reverse(starts)));
                 continue;
             }
             for &start in &outline.starts {
                 is_taken[start..start + length].fill(true);
-                traces.first_call_sizes[traces.places[start].function] = 0;
+                listing.first_call_sizes[listing.places[start].function] = 0;
             }
             chosen.push(outline);
         }
@@ -58,9 +62,13 @@ fn run(module: &mut Module<'_>) {
             break;
         }
         // Every body is made before any run goes, and every call too, since one run may feed another.
-        let functions: Vec<FunctionId> = chosen.iter().map(|outline| outline.define(module, &traces)).collect();
-        let calls: Vec<_> = chosen.iter().zip(functions).map(|(one, id)| one.call(module, &traces, id)).collect();
-        chosen.iter().zip(calls).for_each(|(outline, calls)| outline.remove(module, &traces, &calls));
+        let functions: Vec<FunctionId> = chosen.iter().map(|outline| outline.define(module, &listing)).collect();
+        let calls: Vec<_> = chosen.iter().zip(functions).map(|(one, id)| one.call(module, &listing, id)).collect();
+        for (outline, calls) in chosen.iter().zip(calls) {
+            for (&start, call) in outline.starts.iter().zip(calls) {
+                outline.remove(&mut module.edit(listing.places[start].function), &listing, start, call);
+            }
+        }
     }
 }
 
@@ -68,7 +76,9 @@ fn run(module: &mut Module<'_>) {
 struct Growing {
     start: usize,
     /// What it takes from outside, in order of first use.
-    inputs: SmallVec<[Operand; ARGUMENT_REGISTERS]>,
+    inputs: SmallVec<[Operand; 4]>,
+    /// The last step that it must hold.
+    tied_to: usize,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -80,13 +90,16 @@ enum Feed {
 
 impl Growing {
     /// Takes in step `length`, and tells how it is fed.
-    fn lengthen(&mut self, traces: &Traces, length: usize, is_exact: bool) -> Option<(u32, SmallVec<[Feed; 3]>)> {
-        let end = self.start + length;
-        let (step, earlier) =
-            (end <= traces.places[self.start].line_end).then(|| traces.run(self.start..end))?.split_last()?;
+    fn lengthen(&mut self, listing: &Listing, length: usize, is_exact: bool) -> Option<(u32, SmallVec<[Feed; 3]>)> {
+        let place = listing.places.get(self.start + length - 1)?;
+        self.tied_to = self.tied_to.max(place.ties[1]);
+        if place.role == Role::Fixture || place.ties[0] < self.start || self.tied_to >= self.start + LENGTH_LIMIT {
+            return None;
+        }
+        let (step, earlier) = listing.run(self.start, length).split_last()?;
         let mut feeds = SmallVec::new();
         for &(operand, _) in &step.operands {
-            feeds.push(match earlier.iter().rposition(|step| operand.base == Base::Value(step.instruction)) {
+            feeds.push(match operand.producer(earlier) {
                 Some(position) => Feed::Step(position, operand.offset),
                 None if operand.is_fixed() => Feed::Constant(is_exact.then_some(operand)),
                 None => {
@@ -100,26 +113,35 @@ impl Growing {
                 }
             });
         }
-        (self.inputs.len() <= ARGUMENT_REGISTERS).then_some((step.operation, feeds))
+        (self.inputs.len() <= INPUT_LIMIT).then_some((step.operation, feeds))
+    }
+
+    /// A bit for each input that could move along.
+    fn private_inputs(&self, listing: &Listing, length: usize) -> u32 {
+        self.inputs.iter().fold(0, |bits, &input| bits << 1 | u32::from(listing.is_private(input, self.start, length)))
     }
 }
 
 /// The gain, the length and the starts of each set of runs that would pay.
-fn candidates(traces: &Traces, penalty: i32) -> BinaryHeap<(i32, usize, Reverse<Vec<usize>>)> {
+fn candidates(listing: &Listing, penalty: i32) -> BinaryHeap<(i32, usize, Reverse<Vec<usize>>)> {
     let mut found = BinaryHeap::new();
     // Runs that agree in their constants pass fewer arguments, so they are also tried apart from the rest.
     for is_exact in [true, false] {
-        let all = (0..traces.steps.len()).map(|start| Growing { start, inputs: SmallVec::new() });
+        let all = (0..listing.steps.len()).map(|start| Growing { start, inputs: SmallVec::new(), tied_to: start });
         let mut waiting = vec![(all.collect::<Vec<_>>(), 1)];
         while let Some((runs, length)) = waiting.pop() {
-            for part in alike(runs, |run| run.lengthen(traces, length, is_exact)) {
-                let starts: Vec<usize> = part.iter().map(|run| run.start).collect();
-                if let Some(outline) = Outline::judge(traces, &starts, length, penalty) {
-                    found.push((outline.gain, length, Reverse(outline.starts)));
+            for part in alike(runs, |run| run.lengthen(listing, length, is_exact)) {
+                let whole: Vec<&Growing> = part.iter().filter(|run| run.tied_to < run.start + length).collect();
+                let mut sets = alike(whole.iter().copied(), |run| Some(run.private_inputs(listing, length)));
+                if sets.first().is_none_or(|set| set.len() < whole.len()) {
+                    sets.push(whole);
                 }
-                if length < LENGTH_LIMIT {
-                    waiting.push((part, length + 1));
+                for set in sets {
+                    let starts: Vec<usize> = set.iter().map(|run| run.start).collect();
+                    let outline = Outline::judge(listing, &starts, length, penalty);
+                    found.extend(outline.map(|outline| (outline.gain, length, Reverse(outline.starts))));
                 }
+                waiting.push((part, length + 1));
             }
         }
     }
@@ -131,148 +153,76 @@ struct Outline {
     starts: Vec<usize>,
     length: usize,
     template: Template,
+    /// For each parameter of the template, whether it is a local that moves along.
+    is_private: Vec<bool>,
     /// The step whose value it returns.
     result: Option<usize>,
+    returns: bool,
     gain: i32,
 }
 
 impl Outline {
-    fn judge(traces: &Traces, starts: &[usize], length: usize, penalty: i32) -> Option<Self> {
-        let size_at = |start: usize| traces.run(start..start + length).iter().map(Step::size).sum::<i32>();
-        let places = &traces.places[*starts.first()?..][..length];
-        let ending = places[length - 1].opcode;
-        let returns = !matches!(ending, Opcode::REVERT | Opcode::RETD);
-        let least_gas = Linkage { returns, ..Linkage::default() }.gas();
+    fn judge(listing: &Listing, starts: &[usize], length: usize, penalty: i32) -> Option<Self> {
+        let places = &listing.places[*starts.get(1)?..][..length];
+        let returns = match places[length - 1].role {
+            Role::Branch(_) => return None,
+            Role::Instruction(opcode) => !opcode.is_terminator(),
+            _ => true,
+        };
+        let size_at = |start: usize| listing.run(start, length).iter().map(Step::size).sum::<i32>();
+        let fine = |start: usize, linkage: Linkage| {
+            i64::from(listing.places[start].weight * linkage.gas()) * i64::from(penalty) / 20
+        };
         let (mut result, mut free_from, mut kept) = (None, 0, Vec::new());
-        for &start in
-            starts.iter().filter(|&&start| size_at(start) > 1 + traces.places[start].weight * penalty * least_gas / 20)
-        {
-            let mut outputs = (0..length).filter(|position| traces.places[start + position].last_use >= start + length);
-            let output = outputs.next();
+        for &start in starts {
+            let mut outputs = (0..length).filter(|step| listing.places[start + step].last_use >= start + length);
             if start >= free_from
-                && outputs.next().is_none()
+                && let (output, None) = (outputs.next(), outputs.next())
                 && (output.is_none() || result.is_none() || output == result)
+                && i64::from(size_at(start)) > 1 + fine(start, Linkage { returns, ..Linkage::default() })
             {
                 (result, free_from) = (result.or(output), start + length);
                 kept.push(start);
             }
         }
-        if kept.len() < 2 {
-            return None;
-        }
-        let runs: Vec<&[Step]> = kept.iter().map(|&start| traces.run(start..start + length)).collect();
-        let template = Template::of(&runs, false, ARGUMENT_REGISTERS)?;
+        let runs: Vec<&[Step]> = kept.iter().map(|&start| listing.run(start, length)).collect();
+        let template = Template::of(Some(&runs).filter(|runs| runs.len() > 1)?, false, INPUT_LIMIT)?;
+        let is_private = |arguments: &Vec<Operand>| {
+            let mut pairs = arguments.iter().zip(&kept);
+            pairs.all(|(&operand, &start)| operand.offset == 0 && listing.is_private(operand, start, length))
+        };
+        let is_private: Vec<bool> = template.arguments.iter().map(is_private).collect();
+        let passed =
+            || template.arguments.iter().zip(&is_private).filter(|(_, private)| !**private).map(|(all, _)| all);
         let linkage = Linkage {
-            parameters: template.arguments.len(),
+            parameters: passed().count(),
             has_result: result.is_some(),
-            has_frame: false,
-            makes_calls: places.iter().any(|place| place.opcode == Opcode::CALL),
+            has_frame: is_private.contains(&true),
+            makes_calls: places.iter().any(|place| place.role == Role::Instruction(Opcode::CALL)),
             returns,
         };
-        let call = price::call(linkage.parameters, linkage.has_result) + i32::from(!returns);
-        let (mut gain, mut last_function) = (-template.size - linkage.size(), FunctionId::NONE);
-        for &start in &kept {
-            let place = traces.places[start];
-            gain += size_at(start) - call - place.weight * penalty * linkage.gas() / 20;
-            if std::mem::replace(&mut last_function, place.function) != place.function {
-                gain -= traces.first_call_sizes[place.function];
-            }
+        let moved_addresses = template.addresses_of(runs[0], |parameter| is_private[parameter]);
+        let mut gain = -i64::from(template.size + moved_addresses + linkage.size() + revert_size(places));
+        let mut last_function = FunctionId::NONE;
+        for (run, &start) in kept.iter().enumerate() {
+            let call = price::call(linkage.parameters, linkage.has_result) + i32::from(!returns);
+            let arguments: i32 = passed().map(|arguments| Form::Argument.size(arguments[run])).sum();
+            let function = listing.places[start].function;
+            let is_first = std::mem::replace(&mut last_function, function) != function;
+            let prologue = if is_first { listing.first_call_sizes[function] } else { 0 };
+            gain += i64::from(size_at(start) - call - arguments - prologue) - fine(start, linkage);
         }
-        let mut codes: Vec<u64> = places.iter().filter_map(|place| Some(place.check?.code)).collect();
-        codes.sort_unstable();
-        codes.dedup();
-        gain -= codes.iter().map(|&code| 2 + i32::from(code > 1)).sum::<i32>();
-        (gain > 0).then_some(Self { starts: kept, length, template, result, gain })
+        let gain = i32::try_from(gain).ok().filter(|&gain| gain > 0 && linkage.parameters <= ARGUMENT_REGISTERS)?;
+        Some(Self { starts: kept, length, template, is_private, result, returns, gain })
     }
+}
 
-    fn define(&self, module: &mut Module<'_>, traces: &Traces) -> FunctionId {
-        let (start, home) = (self.starts[0], module.function(traces.places[self.starts[0]].function));
-        let steps = traces.run(start..start + self.length);
-        let model: Vec<Blueprint> = steps.iter().map(|step| Blueprint::of(&home, step.instruction)).collect();
-        let types = self.template.parameter_types(&model);
-        let params = types.iter().enumerate().map(|(position, &ty)| new_parameter(module, position, ty)).collect();
-        let name = module.name("outlined");
-        let result_type = self.result.map_or(Type::UNIT, |position| model[position].node.ty);
-        let function = module.add_function(&Signature::new(name, params, result_type));
-
-        let mut f = module.edit(function);
-        let mut block = f.add_block("entry", Block::NONE);
-        let parameters = f.add_args(block, &types).to_vec();
-        let (mut results, mut reverts) = (Vec::new(), Vec::<(u64, Block)>::new());
-        for (position, blueprint) in model.iter().enumerate() {
-            let mut builder = f.build(Position::end_of(block), blueprint.metadata);
-            let operands = self.template.operands(&mut builder, position, blueprint, [&parameters, &results]);
-            let Some(check) = traces.places[start + position].check else {
-                results.push(blueprint.build(&mut builder, &operands));
-                continue;
-            };
-            block = builder.add_block("passed", block);
-            let known = reverts.iter().find(|(code, _)| *code == check.code).map(|&(_, failed)| failed);
-            let failed = known.unwrap_or_else(|| {
-                let (failed, code) = (builder.add_block("failed", Block::NONE), builder.u64(check.code));
-                builder.build(Position::end_of(failed), check.revert_metadata).instruction(
-                    Opcode::REVERT,
-                    Type::UNIT,
-                    0,
-                    &[code],
-                );
-                reverts.push((check.code, failed));
-                failed
-            });
-            let (yes, no) = if check.passing_slot == 0 { (block, failed) } else { (failed, block) };
-            results.push(builder.cbr(operands[0], (yes, &[]), (no, &[])));
-        }
-        if self.exit(traces).is_none() {
-            let result = self.result.map_or_else(|| f.word(Type::UNIT, 0), |position| results[position]);
-            f.build(Position::end_of(block), model[self.length - 1].metadata).ret(result);
-        }
-        function
-    }
-
-    /// The `revert` or `retd` that the runs end in.
-    fn exit(&self, traces: &Traces) -> Option<Opcode> {
-        Some(traces.places[self.starts[0] + self.length - 1].opcode)
-            .filter(|&opcode| opcode != Opcode::CBR && opcode.is_terminator())
-    }
-
-    /// Puts a call before each run.
-    fn call(&self, module: &mut Module<'_>, traces: &Traces, function: FunctionId) -> Vec<Value> {
-        let call = |(place, &start): (usize, &usize)| {
-            let mut f = module.edit(traces.places[start].function);
-            let mut builder = f.before(traces.steps[start].instruction);
-            let argument = |(position, arguments): (usize, &Vec<Operand>)| {
-                let ty = builder.tables().signature(function).params[position].ty;
-                arguments[place].build(&mut builder, ty)
-            };
-            let args: Vec<Value> = self.template.arguments.iter().enumerate().map(argument).collect();
-            call_fitted(&mut builder, function, &args)
-        };
-        self.starts.iter().enumerate().map(call).collect()
-    }
-
-    /// Erases each run in favour of its call.
-    fn remove(&self, module: &mut Module<'_>, traces: &Traces, calls: &[Value]) {
-        for (&start, &call) in self.starts.iter().zip(calls) {
-            let mut f = module.edit(traces.places[start].function);
-            let steps = traces.run(start..start + self.length);
-            if let Some(output) = self.result.map(|position| steps[position].instruction) {
-                let ty = f.ty(output);
-                let result = fit(&mut f.after(call), call, ty);
-                f.replace_uses(output, result);
-            }
-            let last_block = f.block_of(steps[self.length - 1].instruction);
-            let mut doomed = Vec::new();
-            for (step, place) in steps.iter().zip(&traces.places[start..]) {
-                match place.check {
-                    Some(check) => f.take_edge(Edge { branch: step.instruction, slot: check.passing_slot }),
-                    None => doomed.push(step.instruction),
-                }
-            }
-            erase_run(&mut f, doomed.into_iter());
-            if let Some(exit) = self.exit(traces) {
-                let metadata = f.metadata(call);
-                end_unreachably(&mut f.build(Position::end_of(last_block), metadata), exit == Opcode::RETD);
-            }
-        }
-    }
+/// The size of the blocks that a copy of `places` needs for its branches to reverts.
+fn revert_size(places: &[listing::Place]) -> i32 {
+    let ways = places.iter().flat_map(|place| if let Role::Branch(ways) = &place.role { ways.as_slice() } else { &[] });
+    let mut codes: Vec<u64> =
+        ways.filter_map(|way| if let Way::Revert(code, _) = *way { Some(code) } else { None }).collect();
+    codes.sort_unstable();
+    codes.dedup();
+    codes.iter().map(|&code| 1 + Form::Register.size(Base::Word(code).into())).sum()
 }
