@@ -50,6 +50,9 @@ impl Function<'_> {
     /// What `instruction` does besides giving its result.
     #[inline]
     pub fn effects(&self, instruction: Value) -> Effects {
+        if self.opcode(instruction).is_inert() {
+            return Effects::empty();
+        }
         granted(self.link.host().effects(self.id, instruction))
     }
 

@@ -167,6 +167,19 @@ impl Opcode {
         matches!(self, Self::EQ | Self::LT | Self::GT)
     }
 
+    /// Whether it is one of the four casts.
+    #[inline]
+    pub fn is_cast(self) -> bool {
+        (Self::BITCAST.0..=Self::INT_TO_PTR.0).contains(&self.0)
+    }
+
+    /// Whether it never has an effect: logic, a shift, a comparison, a cast, or the address of a
+    /// local or a global.
+    #[inline]
+    pub fn is_inert(self) -> bool {
+        (Self::AND.0..=Self::GET_GLOBAL.0).contains(&self.0)
+    }
+
     /// Whether its two operands can swap, given that they have one type.
     #[inline]
     pub fn is_commutative(self) -> bool {

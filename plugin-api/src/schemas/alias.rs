@@ -200,6 +200,10 @@ impl Alias {
     /// callee's summary, and an `alloc` writes its object.
     #[inline]
     pub fn touches(&self, f: &Function<'_>, summaries: &Summaries, instruction: Value) -> Touches {
+        let opcode = f.opcode(instruction);
+        if opcode.is_inert() || opcode.is_binary() || opcode.edge_count() > 0 || opcode == Opcode::GET_ELEM_PTR {
+            return Touches::new();
+        }
         let effects = summaries.effects(f, instruction);
         self.touches_given(f, instruction, effects, |callee, position| summaries.param(callee, position))
     }
@@ -232,7 +236,8 @@ impl Alias {
                 }
             }));
         } else if f.opcode(instruction) == Opcode::ALLOC {
-            touches.push(unnamed(self.place(f, instruction).region(Access::UNKNOWN_SIZE), true, false));
+            let size = f.allocated_size(instruction).unwrap_or(Access::UNKNOWN_SIZE);
+            touches.push(unnamed(self.place(f, instruction).region(size), true, false));
         }
         if effects.contains(Effects::WRITES_ANY_MEMORY) {
             touches.push(unnamed(Region::ANYWHERE, true, false));

@@ -12,6 +12,10 @@ impl Function<'_> {
     #[inline]
     pub fn retyped(&self, value: Value) -> Option<Value> {
         let node = self.node(value);
+        if node.opcode.is_cast() || node.opcode == Opcode::ASM { self.retyped_by(value, node) } else { None }
+    }
+
+    fn retyped_by(&self, value: Value, node: &Node) -> Option<Value> {
         let source = match node.opcode {
             Opcode::CAST_PTR => return Some(self.operand(value, 0)),
             Opcode::PTR_TO_INT | Opcode::INT_TO_PTR => self.operand(value, 0),
@@ -43,7 +47,15 @@ impl Function<'_> {
     }
 
     /// The operand that `value` lies a constant number of bytes from, with that distance.
+    #[inline]
     pub fn address_step(&self, value: Value) -> Option<(Value, i64)> {
+        match self.opcode(value) {
+            Opcode::ADD | Opcode::SUB | Opcode::GET_ELEM_PTR | Opcode::INIT_AGGR => self.arithmetic_step(value),
+            _ => self.retyped(value).map(|source| (source, 0)),
+        }
+    }
+
+    fn arithmetic_step(&self, value: Value) -> Option<(Value, i64)> {
         let small = |distance: u64| (distance < OFFSET_LIMIT).then_some(distance as i64);
         match (self.opcode(value), self.operands(value)) {
             (Opcode::ADD, &[a, b]) => match (self.as_word(a), self.as_word(b)) {
@@ -61,8 +73,14 @@ impl Function<'_> {
                 Some((base, small(distance)?))
             }
             (Opcode::INIT_AGGR, &[base, ..]) => Some((base, 0)),
-            _ => self.retyped(value).map(|source| (source, 0)),
+            _ => None,
         }
+    }
+
+    /// The number of bytes that an `alloc` takes, if it is constant.
+    pub fn allocated_size(&self, alloc: Value) -> Option<u64> {
+        let [count] = self.matches(alloc, Opcode::ALLOC)?;
+        self.known_word(count)?.checked_mul(self.size_of(Type(self.imm(alloc) as u32)))
     }
 
     /// `address` as a base and a constant distance in bytes from it.

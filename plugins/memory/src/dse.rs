@@ -137,10 +137,10 @@ impl Liveness<'_> {
 }
 
 /// Whether `instruction` can go once its one write is dead.
-fn is_plain_write(f: &Function, summaries: &Summaries, instruction: Value, touches: &[Touch]) -> bool {
+fn is_plain_write(f: &Function, alias: &Alias, summaries: &Summaries, instruction: Value, touches: &[Touch]) -> bool {
     !f.is_used(instruction)
         && summaries.effects(f, instruction).only_writes_memory()
-        && touches.iter().filter(|touch| touch.writes).count() == 1
+        && touches.iter().filter(|touch| touch.writes).count() == 1 && !touches.iter().any(|touch| crate::heap::runs_past_allocation(f, alias, touch.region))
 }
 
 /// Cuts a write down to `live`. Gives the private object that it read, which may now have dead writes.
@@ -154,7 +154,7 @@ fn shrink(
 ) -> Option<usize> {
     let instruction = Some(write.instruction).filter(|&instruction| !f.is_erased(instruction))?;
     let touches = alias.touches(f, summaries, instruction);
-    if !is_plain_write(f, summaries, instruction, &touches) {
+    if !is_plain_write(f, alias, summaries, instruction, &touches) {
         return None;
     }
     let source = touches.iter().find(|touch| !touch.writes).map(|touch| touch.region.object as usize);
@@ -197,7 +197,7 @@ fn remove_hidden_writes(f: &mut Function, alias: &Alias, summaries: &Summaries, 
         let touches = alias.touches(f, summaries, instruction);
         let is_hidden =
             |touch: &Touch| touch.writes && (all_hidden || hidden.iter().any(|later| later.covers(touch.region)));
-        if touches.iter().any(is_hidden) && is_plain_write(f, summaries, instruction, &touches) {
+        if touches.iter().any(is_hidden) && is_plain_write(f, alias, summaries, instruction, &touches) {
             f.erase(instruction);
             continue;
         }

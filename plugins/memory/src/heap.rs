@@ -1,7 +1,8 @@
-//! `heap-to-stack`: removes heap allocations that nothing uses, and turns small private ones into locals.
+//! `heap-to-stack`: turns small private heap allocations into locals.
 //!
 //! It leaves memory that a contract returns on the heap, where the caller can still find it, and
-//! does nothing in a module that reads `$hp`.
+//! does nothing in a module that reads `$hp`. It also leaves an allocation that nothing touches: a
+//! program makes one to keep two empty allocations at different addresses.
 
 use swayopt_plugin::*;
 
@@ -10,7 +11,7 @@ use crate::{
     events::{self, Layout},
 };
 
-pub const PASS: Pass = Pass::function("heap-to-stack", "Remove heap allocations, or turn them into locals", run)
+pub const PASS: Pass = Pass::function("heap-to-stack", "Turn private heap allocations into locals", run)
     .category("memory")
     .requires(&["alias", "summaries", "postorder"])
     .followed_by(&["dse", "sroa"]);
@@ -26,6 +27,18 @@ pub fn hands_memory_to_caller(f: &Function, summaries: &Summaries, instruction: 
     f.tables().module_kind() == ModuleKind::CONTRACT
         && matches!(f.opcode(instruction), Opcode::RETD | Opcode::CALL)
         && summaries.effects(f, instruction).contains(Effects::CONTROL | Effects::READS_ANY_MEMORY)
+}
+
+fn overruns(allocated: Option<u64>, extent: Extent) -> bool {
+    extent.end != i64::MAX && allocated.is_some_and(|size| extent.end > 0 && extent.end as u64 > size)
+}
+
+/// Whether `region` certainly runs past the end of its allocation. Programs test that this traps, so
+/// such an access stays, although nothing promises it.
+pub fn runs_past_allocation(f: &Function, alias: &Alias, region: Region) -> bool {
+    let object = alias.object(region);
+    let allocated = (object.kind == ObjectKind::HEAP).then(|| f.allocated_size(Value(object.handle))).flatten();
+    region.base == Value::NONE && overruns(allocated, Extent { start: region.start, end: region.end })
 }
 
 fn run(f: &mut Function) {
@@ -44,8 +57,10 @@ fn run(f: &mut Function) {
             f.remark(Remark::MISSED, alloc, "this memory is returned to the caller, so it stays on the heap");
             continue;
         }
-        let asked =
-            f.known_word(f.operand(alloc, 0)).and_then(|count| count.checked_mul(f.size_of(Type(f.imm(alloc) as u32))));
+        let asked = f.allocated_size(alloc);
+        if uses().any(|event| overruns(asked, event.extent)) || (uses().next().is_none() && asked != Some(0)) {
+            continue;
+        }
         let used = uses().fold(Extent { start: 0, end: 0 }, |hull, event| hull.hull(event.extent));
         let size = match used {
             Extent { start: 0, end } if end as u64 <= MAX_KNOWN => end as u64,
@@ -54,17 +69,17 @@ fn run(f: &mut Function) {
                 None => continue,
             },
         };
-        move_to_stack(f, alloc, size, uses().next().is_some());
+        move_to_stack(f, alloc, size);
     }
 }
 
-fn move_to_stack(f: &mut Function, alloc: Value, size: u64, is_accessed: bool) {
+fn move_to_stack(f: &mut Function, alloc: Value, size: u64) {
     f.remark(Remark::APPLIED, alloc, format_args!("{size} bytes of heap became a local"));
     let (ty, bytes) = (f.ty(alloc), bulk::bytes_type(f, size));
     let local = f.add_local("heap", bytes);
     let mut b = f.before(alloc);
     let address = b.get_local(local);
-    if is_accessed {
+    if size > 0 {
         b.clear(address, size);
     }
     let address = b.coerce(address, ty);
