@@ -39,6 +39,7 @@ pub(super) fn limits(repeat: &Item<'_>) -> Result<Limits, PipelineError> {
         match *name {
             "rounds" => limits.rounds = count()?,
             "budget" => limits.budget = count()?,
+            "revisit" => limits.revisit = text.parse().map_err(|_| bad("true|false"))?,
             "min-gain" => {
                 let percent = text.trim_end_matches('%').parse().ok().filter(|gain| (0.0..=100.0).contains(gain));
                 limits.min_gain = percent.ok_or_else(|| bad("a percentage"))?;
@@ -47,7 +48,7 @@ pub(super) fn limits(repeat: &Item<'_>) -> Result<Limits, PipelineError> {
                 let found = Goal::NAMES.iter().find(|(name, _)| *name == text);
                 limits.goal = found.ok_or_else(|| bad("either|gas|size"))?.1;
             }
-            _ => return Err(unknown_option("repeat", name, vec!["rounds", "min-gain", "goal", "budget"])),
+            _ => return Err(unknown_option("repeat", name, vec!["rounds", "min-gain", "goal", "budget", "revisit"])),
         }
     }
     Ok(limits)

@@ -52,11 +52,13 @@ pub struct Limits {
     pub goal: Goal,
     /// The instructions that all rounds together may start with, as a multiple of those of the first.
     pub budget: u64,
+    /// Whether a function that is as this `repeat` last left it goes through it again.
+    pub revisit: bool,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { rounds: 10, min_gain: 0.1, goal: Goal::Either, budget: 40 }
+        Self { rounds: 10, min_gain: 0.1, goal: Goal::Either, budget: 40, revisit: true }
     }
 }
 
@@ -126,6 +128,7 @@ impl Limits {
                 ("min-gain", limits.min_gain.to_string()),
                 ("goal", goal),
                 ("budget", limits.budget.to_string()),
+                ("revisit", limits.revisit.to_string()),
             ]
         };
         let defaults = written(&Self::default());

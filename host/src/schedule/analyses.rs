@@ -26,6 +26,8 @@ pub(super) struct Memory {
     analyses: Vec<(PassId, Stamp, Facts)>,
     /// For each variant of a pass, what it saw when it last made no edit.
     pub idle: Vec<Option<Stamp>>,
+    /// For each `repeat` that does not revisit, the function's edits when it last ended.
+    pub left_by_repeat: Vec<Option<u64>>,
     /// The passes that have changed the function, in order.
     pub editors: Vec<PassId>,
     pub remarks: Vec<RawRemark>,

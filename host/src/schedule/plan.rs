@@ -29,7 +29,8 @@ pub(super) struct Stretch<'a> {
 pub(super) enum Node<'a> {
     /// A pass and its follow-ups.
     Pass(Call<'a>, Vec<Node<'a>>),
-    Repeat(Limits, Vec<Node<'a>>),
+    /// With its own number among the `repeat`s of function passes.
+    Repeat(usize, Limits, Vec<Node<'a>>),
     Print,
     Verify,
 }
@@ -48,6 +49,7 @@ pub(super) struct Planner<'a> {
     cost: Option<PassId>,
     always_costs: bool,
     variants: Vec<&'a PassStep>,
+    repeats: usize,
 }
 
 pub(super) fn all_options(registry: &Registry, pass: PassId, changed: &[(String, String)]) -> Vec<(String, String)> {
@@ -68,7 +70,7 @@ pub(super) fn passes_used(registry: &Registry, steps: &[Step], cost: Option<Pass
 
 impl<'a> Planner<'a> {
     pub fn new(registry: &'a Registry, cost: Option<PassId>, always_costs: bool) -> Self {
-        Self { registry, cost, always_costs, variants: Vec::new() }
+        Self { registry, cost, always_costs, variants: Vec::new(), repeats: 0 }
     }
 
     pub fn phases(&mut self, steps: &'a [Step]) -> Vec<Phase<'a>> {
@@ -107,7 +109,10 @@ impl<'a> Planner<'a> {
     fn nodes(&mut self, steps: &'a [Step]) -> Vec<Node<'a>> {
         let nodes = steps.iter().filter_map(|step| match step {
             Step::Pass(step) => Some(Node::Pass(self.call(step), self.nodes(&step.follow_ups))),
-            Step::Repeat(repeat) => Some(Node::Repeat(repeat.limits, self.nodes(&repeat.body))),
+            Step::Repeat(repeat) => {
+                self.repeats += 1;
+                Some(Node::Repeat(self.repeats - 1, repeat.limits, self.nodes(&repeat.body)))
+            }
             Step::Print => Some(Node::Print),
             Step::Verify => Some(Node::Verify),
             Step::Barrier | Step::Stage(_) => None,

@@ -54,7 +54,12 @@ pub(super) fn walk(driver: &mut impl Driver, nodes: &[Node<'_>], functions: &[Fu
                     union(&mut all_changed, &changed);
                 }
             }
-            Node::Repeat(limits, body) => union(&mut all_changed, &repeat(driver, *limits, body, functions)?),
+            Node::Repeat(_, limits, body) if limits.revisit => {
+                union(&mut all_changed, &repeat(driver, *limits, body, functions)?)
+            }
+            Node::Repeat(number, limits, body) => {
+                union(&mut all_changed, &repeat_on_edited(driver, *number, *limits, body, functions)?)
+            }
             Node::Print => driver.print()?,
             Node::Verify => driver.verify()?,
         }
@@ -94,6 +99,27 @@ fn repeat(
         going = next;
     }
     Ok(all_changed)
+}
+
+/// As [`repeat`], on the functions that have been edited since `repeat` number `number` last left them.
+fn repeat_on_edited(
+    driver: &mut impl Driver,
+    number: usize,
+    limits: Limits,
+    body: &[Node<'_>],
+    functions: &[FunctionId],
+) -> Result<Functions, Error> {
+    let note = |it: &mut FunctionAnalyses<'_>, view: View<'_>| {
+        let (left, edits) = (&mut it.memory.left_by_repeat, view.function(it.id).map(FunctionState::edits));
+        left.resize(left.len().max(number + 1), None);
+        std::mem::replace(&mut left[number], edits) != edits
+    };
+    let edited: Functions = functions.iter().copied().filter(|&id| driver.inspect(id, note)).collect();
+    let changed = repeat(driver, limits, body, &edited)?;
+    for &id in &changed {
+        driver.inspect(id, note);
+    }
+    Ok(changed)
 }
 
 fn goes_on(it: &mut FunctionAnalyses<'_>, view: View<'_>, rounds: &mut Rounds, estimates: bool) -> Result<bool, Error> {

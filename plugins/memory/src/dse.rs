@@ -28,6 +28,9 @@ const WINDOW: usize = 16;
 const ROUNDS: usize = 8;
 
 fn run(f: &mut Function) {
+    if !f.values().any(|value| f.opcode(value) != Opcode::LOAD && events::may_touch_memory(f, value)) {
+        return;
+    }
     let (alias, summaries, layout): (Alias, Summaries, _) = (f.analysis(), f.analysis(), Layout::of(f));
     let mut events = events::collect(f, &alias, &summaries, &layout);
     let mut liveness = Liveness {
@@ -140,7 +143,8 @@ impl Liveness<'_> {
 fn is_plain_write(f: &Function, alias: &Alias, summaries: &Summaries, instruction: Value, touches: &[Touch]) -> bool {
     !f.is_used(instruction)
         && summaries.effects(f, instruction).only_writes_memory()
-        && touches.iter().filter(|touch| touch.writes).count() == 1 && !touches.iter().any(|touch| crate::heap::runs_past_allocation(f, alias, touch.region))
+        && touches.iter().filter(|touch| touch.writes).count() == 1
+        && !touches.iter().any(|touch| crate::heap::runs_past_allocation(f, alias, touch.region))
 }
 
 /// Cuts a write down to `live`. Gives the private object that it read, which may now have dead writes.

@@ -80,6 +80,11 @@ pub fn collect(f: &Function, alias: &Alias, summaries: &Summaries, layout: &Layo
     events
 }
 
+/// A quick test, so that a pass asks for no analysis of a function that is all arithmetic.
+pub fn may_touch_memory(f: &Function, value: Value) -> bool {
+    f.opcode(value).is_instruction() && f.effects(value).intersects(Effects::READS_MEMORY | Effects::WRITES_MEMORY)
+}
+
 /// The flags of the parameter that `object` stands for; none for any other object.
 pub fn flags_of(f: &Function, object: Object) -> ParamFlags {
     match object.kind {

@@ -42,7 +42,7 @@ pub fn runs_past_allocation(f: &Function, alias: &Alias, region: Region) -> bool
 }
 
 fn run(f: &mut Function) {
-    if !f.all_instructions().any(|instruction| f.opcode(instruction) == Opcode::ALLOC) {
+    if !f.values().any(|instruction| f.opcode(instruction) == Opcode::ALLOC) {
         return;
     }
     let (alias, summaries): (Alias, Summaries) = (f.analysis(), f.analysis());

@@ -30,6 +30,9 @@ const DEPTH: usize = 6;
 const WRITE_COST: u64 = 8;
 
 fn run(f: &mut Function) {
+    if !f.values().any(|value| crate::events::may_touch_memory(f, value)) {
+        return;
+    }
     history::walk(f, |f, history, instruction, touches| match (f.opcode(instruction), touches) {
         (Opcode::LOAD, [read]) if f.tables().is_word(f.ty(instruction)) => {
             if !forward_load(f, history, instruction, read.region) {

@@ -49,7 +49,7 @@ fn run(f: &mut Function) {
         matches!(f.opcode(instruction), Opcode::WIDE | Opcode::WIDE_CMP | Opcode::STATE_LOAD_QUAD_WORD)
             || lone_op(f, instruction).is_some_and(|mnemonic| matches!(mnemonic.as_str(), "s256" | "k256" | "meq"))
     };
-    if !f.all_instructions().any(|instruction| is_candidate(&instruction)) {
+    if !f.values().any(|instruction| is_candidate(&instruction)) {
         return;
     }
     let mut reuse = Reuse { dominators: f.analysis(), answers: FxHashMap::default() };

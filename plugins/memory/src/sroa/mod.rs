@@ -29,11 +29,14 @@ pub const MEM2REG: Pass = Pass::function("mem2reg", "Keep locals of one word in 
     .requires(REQUIRES)
     .followed_by(&["dce"]);
 
-/// Splitting one local can free another: one that it was copied to, or whose address it held.
+/// Splitting one local can free another, whose address it held.
 const ROUNDS: usize = 6;
 
 fn run(f: &mut Function, words_only: bool) {
-    if f.locals().next().is_none() {
+    if !f
+        .locals()
+        .any(|local| f.tables().is_word(f.local(local).ty) || (!words_only && f.local(local).fixed_value().is_none()))
+    {
         return;
     }
     erase_unreachable_blocks(f);
@@ -41,7 +44,11 @@ fn run(f: &mut Function, words_only: bool) {
     for _ in 0..ROUNDS {
         let alias: Alias = f.analysis();
         let plans = plan::plan(f, &alias, &f.analysis(), words_only);
-        if !rewrite::rewrite(f, &alias, plans) || f.locals().next().is_none() {
+        let is_candidate =
+            |local: Local| plans[local].is_none() && (!words_only || f.tables().is_word(f.local(local).ty));
+        let is_exposed = |local: Local| alias.objects[Alias::object_of(local) as usize].exposure == Exposure::EXPOSED;
+        let may_free_more = f.locals().any(|local| is_candidate(local) && is_exposed(local));
+        if !rewrite::rewrite(f, &alias, plans) || !may_free_more {
             break;
         }
     }
