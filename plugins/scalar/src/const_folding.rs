@@ -63,16 +63,34 @@ pub fn evaluate(f: &Function, value: Value, word_of: impl Fn(Value) -> Option<u6
         (opcode, &[a, b]) if opcode.is_binary() => f.evaluate(opcode, word_of(a)?, word_of(b)?),
         (Opcode::NOT, &[a]) => f.evaluate(Opcode::NOT, word_of(a)?, 0),
         (Opcode::BITCAST, &[a]) if f.ty(value) == Type::BOOL => Some((word_of(a)? != 0).into()),
-        (Opcode::ASM, _) if f.tables().is_word(f.ty(value)) => {
-            let asm = f.tables().asm_data(f.as_asm(value)?);
-            let [op] = asm.ops.as_slice() else { return None };
-            let input = |index: usize| word_of(f.operand(value, asm.operand_of(*op.registers.get(index)?)?));
-            let second = op.immediate.into_option().or_else(|| input(2))?;
-            let is_result = op.registers.first() == Some(&asm.result) && asm.result.slot().is_some();
-            f.evaluate_asm(op.mnemonic, input(1)?, second).filter(|_| is_result)
+        (Opcode::ASM, _) if let Some([a, b]) = high_product(f, value) => {
+            f.evaluate(Opcode::MUL, word_of(a)?, word_of(b)?).map(|_| 0)
         }
-        _ => None,
+        _ => asm_operation(f, value, word_of).and_then(|(op, a, b)| f.evaluate_asm(op, a, b)),
     }
+}
+
+/// The factors of `value`, if it is an asm block that gives the high word of their product.
+pub fn high_product(f: &Function, value: Value) -> Option<[Value; 2]> {
+    let asm = f.tables().asm_data(f.as_asm(value)?);
+    let [op] = asm.ops.as_slice() else { return None };
+    let input = |index: usize| Some(f.operand(value, asm.operand_of(*op.registers.get(index)?)?));
+    let is_high_word = asm.result == Register::OF && op.mnemonic.as_str() == "mul" && f.tables().is_word(f.ty(value));
+    is_high_word.then_some([input(1)?, input(2)?])
+}
+
+/// The opcode and the inputs of `value`, if it is an asm block that gives the result of one opcode on two known words.
+pub fn asm_operation(
+    f: &Function,
+    value: Value,
+    word_of: impl Fn(Value) -> Option<u64>,
+) -> Option<(Mnemonic, u64, u64)> {
+    let asm = f.tables().asm_data(f.as_asm(value)?);
+    let [op] = asm.ops.as_slice() else { return None };
+    let input = |index: usize| word_of(f.operand(value, asm.operand_of(*op.registers.get(index)?)?));
+    let second = op.immediate.into_option().or_else(|| input(2))?;
+    let is_result = op.registers.first() == Some(&asm.result) && asm.result.slot().is_some();
+    (is_result && f.tables().is_word(f.ty(value))).then_some((op.mnemonic, input(1)?, second))
 }
 
 fn fold_wide(f: &mut Function, value: Value) -> Option<Value> {

@@ -8,7 +8,10 @@
 
 use swayopt_plugin::*;
 
-use crate::edits::{erase_if_dead, feeds_status, replace_word, word_operands};
+use crate::{
+    const_folding::{asm_operation, high_product},
+    edits::{erase_if_dead, feeds_status, replace_word},
+};
 
 pub const PASS: Pass = Pass::function("fold-flags", "Fold reads and needless writes of $flag", run)
     .category("scalar")
@@ -40,16 +43,13 @@ fn fold(f: &mut Function, instruction: Value, flag: FlagSet) -> bool {
         let changes_nothing = flag.only().is_some() && flag.only() == f.bounds(value).only();
         return !(changes_nothing && erase_write(f, instruction));
     }
-    let opcode = f.opcode(instruction);
+    let opcode = high_product(f, instruction).map_or(f.opcode(instruction), |_| Opcode::MUL);
     let is_unchecked = FlagSet::bit_for(opcode).is_some_and(|bit| flag.bit(bit) == Some(true));
-    let word = match word_operands(f, instruction) {
+    let word = match flag {
         _ if f.is_flag_read(instruction) => flag.only(),
-        Some([a, b]) if is_unchecked => match (f.as_word(a), f.as_word(b)) {
-            _ if !f.is_used(instruction) => Some(0),
-            (Some(a), Some(b)) => Some(unchecked(f, opcode, a, b)),
-            _ => None,
-        },
-        _ => None,
+        _ if is_unchecked && !f.is_used(instruction) => Some(0),
+        FlagSet::CLEAR => None,
+        _ => evaluate_unchecked(f, instruction, flag, |operand| f.known_word(operand)),
     };
     if let Some(word) = word.filter(|_| !feeds_status(f, instruction)) {
         let word = f.u64(word);
@@ -58,13 +58,34 @@ fn fold(f: &mut Function, instruction: Value, flag: FlagSet) -> bool {
     false
 }
 
-fn unchecked(f: &Function, opcode: Opcode, a: u64, b: u64) -> u64 {
-    match opcode {
+/// The word that the operation `value` gives, if `word_of` knows its operands and `flag` turns its check off.
+pub fn evaluate_unchecked(
+    f: &Function,
+    value: Value,
+    flag: FlagSet,
+    word_of: impl Fn(Value) -> Option<u64>,
+) -> Option<u64> {
+    let allows = |bit| flag.bit(bit) == Some(true);
+    if let Some([a, b]) = high_product(f, value).filter(|_| allows(FlagSet::WRAPPING)) {
+        return Some(((u128::from(word_of(a)?) * u128::from(word_of(b)?)) >> 64) as u64);
+    }
+    if let Some((op, a, b)) = asm_operation(f, value, &word_of) {
+        let bit = match op.as_str() {
+            "exp" | "expi" => FlagSet::WRAPPING,
+            "mlog" | "mroo" => FlagSet::UNSAFE_MATH,
+            _ => return None,
+        };
+        return allows(bit).then(|| f.evaluate_asm(op, a, b).unwrap_or(0));
+    }
+    let (opcode, &[a, b]) = (f.opcode(value), f.operands(value)) else { return None };
+    FlagSet::bit_for(opcode).filter(|&bit| allows(bit))?;
+    let (a, b) = (word_of(a)?, word_of(b)?);
+    Some(match opcode {
         Opcode::ADD => a.wrapping_add(b),
         Opcode::SUB => a.wrapping_sub(b),
         Opcode::MUL => a.wrapping_mul(b),
         _ => f.evaluate(opcode, a, b).unwrap_or(0),
-    }
+    })
 }
 
 fn erase_write(f: &mut Function, write: Value) -> bool {

@@ -10,9 +10,11 @@ mod arrival;
 mod bdce;
 mod call_bounds;
 mod const_folding;
+mod contents;
 mod correlated_propagation;
 mod edits;
 mod flags;
+mod fold_calls;
 mod fold_flags;
 mod gvn;
 mod instcombine;
@@ -33,6 +35,7 @@ swayopt_plugin::export_passes![
     const_folding::PASS,
     correlated_propagation::PASS,
     flags::PASS,
+    fold_calls::PASS,
     fold_flags::PASS,
     gvn::PASS,
     instcombine::PASS,

@@ -4,8 +4,9 @@
 //! constant length become instructions. An opcode that has no instruction, such as `s256`, gets a
 //! block of its own. A read of `$of` or `$err` joins the instruction that sets it, in one block.
 //!
-//! A block stays whole if it reads `$of`, `$err`, `$sp`, `$pc` or the gas left, moves the stack, or
-//! holds an opcode that is not listed here.
+//! The carry of an addition becomes a comparison, and the high word of a product a block of its own.
+//! A block stays whole if it reads any other `$of`, or `$err`, `$sp`, `$pc` or the gas left, moves
+//! the stack, or holds an opcode that is not listed here.
 
 use smallvec::SmallVec;
 use swayopt_plugin::*;
@@ -95,6 +96,10 @@ impl Form {
         (op.registers.len() == registers && op.immediate.is_some() == has_immediate).then_some(form)
     }
 
+    fn gives_carry(self) -> bool {
+        matches!(self, Self::Binary(Opcode::ADD | Opcode::MUL))
+    }
+
     fn writes_register(self) -> bool {
         matches!(self, Self::Binary(_) | Self::Not | Self::Move | Self::Load(_) | Self::Computes)
     }
@@ -125,20 +130,23 @@ fn can_read(register: Register) -> bool {
 fn can_split(f: &Function, block: Value) -> bool {
     let (asm, ty) = (f.tables().asm_data(Asm(f.imm(block) as u32)), f.ty(block));
     let mut is_set: SmallVec<[bool; 16]> = asm.slots.iter().map(|slot| slot.is_input).collect();
-    let readable =
-        |is_set: &[bool], register: Register| register.slot().map_or(can_read(register), |slot| is_set[slot]);
+    let mut has_carry = false;
+    let readable = |is_set: &[bool], has_carry, register: Register| {
+        register.slot().map_or(can_read(register) || register == Register::OF && has_carry, |slot| is_set[slot])
+    };
     for op in &asm.ops {
         let Some(form) = Form::of(op) else { return false };
         let (written, read) = op.registers.split_at(form.writes_register().into());
-        if !read.iter().all(|&register| readable(&is_set, register)) {
+        if !read.iter().all(|&register| readable(&is_set, has_carry, register)) {
             return false;
         }
+        has_carry = form.gives_carry() || has_carry && matches!(form, Form::Load(_) | Form::Store(_));
         for register in written {
             let Some(slot) = register.slot() else { return false };
             is_set[slot] = true;
         }
     }
-    (if asm.result == Register::NONE { ty == Type::UNIT } else { readable(&is_set, asm.result) })
+    (if asm.result == Register::NONE { ty == Type::UNIT } else { readable(&is_set, has_carry, asm.result) })
         && ty != Type::NEVER
         && f.operands(block).iter().all(|&input| f.tables().is_word(f.ty(input)))
         && !is_simplest(f, block, asm)
@@ -164,6 +172,7 @@ fn is_simplest(f: &Function, block: Value, asm: &AsmData) -> bool {
             };
             match form {
                 Form::Computes => asm.result == op.registers[0] && f.tables().is_word(f.ty(block)),
+                Form::Binary(Opcode::MUL) => asm.result == Register::OF && f.tables().is_word(f.ty(block)),
                 Form::Acts => f.ty(block) == Type::UNIT,
                 Form::Copy | Form::Clear => {
                     let length = op.immediate.into_option().or_else(|| f.known_word(last?));
@@ -181,6 +190,8 @@ struct Registers {
     declared: Vec<Value>,
     /// `$hp`, if the allocation that set it is known.
     heap: Option<Value>,
+    /// The last addition or multiplication.
+    carrying: Value,
 }
 
 impl Registers {
@@ -188,19 +199,31 @@ impl Registers {
         match (register, register.slot(), self.heap) {
             (_, Some(slot), _) => self.declared[slot],
             (Register::ZERO | Register::ONE, ..) => b.u64(register.0.into()),
+            (Register::OF, ..) => carry(b, self.carrying),
             (Register::HP, _, Some(heap)) => heap,
             _ => b.instruction(Opcode::READ_REGISTER, Type::U64, register.0.into(), &[]),
         }
     }
 }
 
+/// What the addition or multiplication `result` leaves in `$of`.
+fn carry(b: &mut Builder, result: Value) -> Value {
+    let (left, right) = (b.operand(result, 0), b.operand(result, 1));
+    if b.opcode(result) == Opcode::ADD {
+        return arithmetic(b, Opcode::LT, result, left);
+    }
+    let [r0, r1, r2] = [0, 1, 2].map(Register::declared);
+    b.asm(&[left, right], &[AsmOp::new("mul", &[r2, r0, r1], None)], Register::OF, Type::U64)
+}
+
 fn split(f: &mut Function, block: Value) {
     let (asm, ty) = (f.tables().asm_data(Asm(f.imm(block) as u32)).clone(), f.ty(block));
     let mut inputs = f.operands(block).iter().copied();
     let declared = asm.slots.iter().map(|slot| slot.is_input.then(|| inputs.next()).flatten().unwrap_or_default());
+    let reads_carry = asm.result == Register::OF || asm.ops.iter().any(|op| op.registers.contains(&Register::OF));
     let reads_heap = f.effects(block).contains(Effects::READS_HEAP_POINTER);
     let heap = reads_heap.then(|| last_allocation(f, block)).flatten();
-    let mut registers = Registers { declared: declared.collect(), heap };
+    let mut registers = Registers { declared: declared.collect(), heap, carrying: Value::NONE };
     for op in &asm.ops {
         let Some(form) = Form::of(op) else { continue };
         let (at, metadata) = (f.position_before(block), op.metadata.get().unwrap_or(f.metadata(block)));
@@ -208,7 +231,10 @@ fn split(f: &mut Function, block: Value) {
         let (written, read) = op.registers.split_at(form.writes_register().into());
         let values: SmallVec<[Value; 4]> = read.iter().map(|&register| registers.read(b, register)).collect();
         let wanted = if written.first() == Some(&asm.result) { ty } else { Type::NONE };
-        let result = translate(b, op, form, &values, wanted);
+        let result = translate(b, op, form, &values, wanted, reads_carry);
+        if form.gives_carry() {
+            registers.carrying = result;
+        }
         if let Some(slot) = written.first().and_then(|register| register.slot()) {
             registers.declared[slot] = result;
         } else if form == Form::Allocate {
@@ -226,7 +252,7 @@ fn split(f: &mut Function, block: Value) {
 }
 
 /// Builds `op` on the `values` that it reads. Its result may have any word type, but best `wanted`.
-fn translate(b: &mut Builder, op: &AsmOp, form: Form, values: &[Value], wanted: Type) -> Value {
+fn translate(b: &mut Builder, op: &AsmOp, form: Form, values: &[Value], wanted: Type, reads_carry: bool) -> Value {
     let immediate = op.immediate.into_option();
     let last = match immediate {
         Some(immediate) => b.u64(immediate),
@@ -238,6 +264,7 @@ fn translate(b: &mut Builder, op: &AsmOp, form: Form, values: &[Value], wanted: 
         b.offset(values[0], distance as i64)
     };
     match (form, length) {
+        (Form::Binary(opcode), _) if reads_carry => arithmetic(b, opcode, values[0], last),
         (Form::Binary(opcode), _) => binary(b, opcode, values[0], last),
         (Form::Not, _) => {
             let word = b.coerce(last, Type::U64);
@@ -316,6 +343,9 @@ fn fuse_status(f: &mut Function, reader: Value) {
     };
     let fused = f.before(reader).asm(&inputs, &[op], status, ty);
     f.replace(reader, fused);
+    if can_split(f, fused) {
+        split(f, fused);
+    }
     // Arithmetic whose result is used runs twice, since a block has one result.
     if f.ty(setter) == Type::UNIT || !f.is_used(setter) {
         let unit = f.word(Type::UNIT, 0);
