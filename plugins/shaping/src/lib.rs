@@ -8,6 +8,7 @@
 mod address;
 mod branches;
 mod build_words;
+mod configurables;
 mod expand_log;
 mod goal;
 mod order_functions;
@@ -18,6 +19,7 @@ mod trim_data;
 
 swayopt_plugin::export_passes![
     expand_log::PASS,
+    configurables::PASS,
     trim_data::PASS,
     pack_frame::PASS,
     select::PASS,
