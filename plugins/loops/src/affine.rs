@@ -2,6 +2,8 @@
 
 use swayopt_plugin::*;
 
+use crate::edits::arithmetic;
+
 /// How many operations lie between a value and its induction variables, at most.
 const DEPTH_LIMIT: u32 = 5;
 
@@ -61,7 +63,13 @@ impl Affine<'_> {
         } else {
             let operands: Vec<_> =
                 b.operands(value).to_vec().into_iter().map(|operand| self.first(b, operand)).collect();
-            b.like(value, &operands)
+            match operands[..] {
+                [left, right] if b.opcode(value).is_binary() => {
+                    let opcode = b.opcode(value);
+                    arithmetic(b, opcode, left, right)
+                }
+                _ => b.like(value, &operands),
+            }
         };
         b.coerce(first, ty)
     }

@@ -1,15 +1,15 @@
 //! `indvars`: removes the checks that a loop's own test makes needless.
 //!
-//! It decides comparisons from the range of each induction variable, erases steps that nothing uses and
-//! that cannot overflow, and finds the arguments that change only behind such a comparison, like the
-//! capacity of a `Vec` that was reserved. Running pointers are left to `loop-reduce`, since they hide
-//! what other passes look for.
+//! It decides comparisons from the range of each induction variable, and finds the arguments that change
+//! only behind such a comparison, like the capacity of a `Vec` that was reserved. It puts the bound for
+//! the counter after the loop, and erases steps that nothing uses and that cannot overflow. Running
+//! pointers are left to `loop-reduce`, since they hide what other passes look for.
 
 use swayopt_plugin::*;
 
 use crate::{
     collapse::starts_short,
-    edits::{HEIGHT_LIMIT, erase_if_dead, only},
+    edits::{HEIGHT_LIMIT, erase_if_dead, only, sibling},
 };
 
 pub const PASS: Pass = Pass::function("indvars", "Remove the checks that a loop's test implies", run)
@@ -52,6 +52,7 @@ fn run(f: &mut Function) {
                 operands.into_iter().for_each(|operand| erase_if_dead(f, operand));
             }
         }
+        prover.use_bound_after_loop(f);
         for induction in loops.inductions(f, it).collect::<Vec<_>>() {
             if prover.is_needless(f, induction) {
                 let ty = f.ty(induction.next);
@@ -152,6 +153,24 @@ impl Prover<'_> {
             let [a, b] = [known.a, known.b].map(|value| if value == arg { start } else { value });
             [known.a, known.b].contains(&arg) && self.decide(f, known.opcode, a, b, edge.branch) == Some(!known.holds)
         })
+    }
+
+    /// A counter that steps by 1, from no further than its bound, has reached it when its test fails.
+    fn use_bound_after_loop(&self, f: &mut Function) -> Option<()> {
+        let Counter { induction, bound, stays, tests_next, .. } = self.counter.filter(|counter| counter.step == 1)?;
+        let (exit, last) = (sibling(stays), if tests_next { induction.next } else { induction.arg });
+        let bound = bound.get().unwrap_or_else(|| f.u64(0));
+        let (low, high) = if induction.rises { (induction.start, bound) } else { (bound, induction.start) };
+        let is_in_reach = tests_next || self.ranges.decide(f, Opcode::LT, high, low, stays.branch) == Some(false);
+        let after = Some(f.target(exit)).filter(|&block| f.incoming(block).len() == 1);
+        let is_after = |&at: &Use| {
+            f.fed_arg(at).is_some_and(|(edge, _)| edge == exit)
+                || after.is_some_and(|after| self.dominators.dominates(after, f.block_of(f.user(at))))
+        };
+        if is_in_reach && f.ty(bound) == f.ty(last) {
+            f.uses(last).filter(is_after).collect::<Vec<_>>().into_iter().for_each(|at| f.set_use(at, bound));
+        }
+        Some(())
     }
 
     /// Whether `induction` only feeds itself, and cannot overflow.

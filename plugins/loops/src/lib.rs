@@ -10,13 +10,13 @@ mod analysis;
 mod collapse;
 mod deletion;
 mod edits;
-mod hoist_constants;
 mod idiom;
 mod indvars;
 mod licm;
 mod liveness;
 mod out_of_ssa;
 mod phi_simplify;
+mod place_moves;
 mod reduce;
 mod rotate;
 mod safety;
@@ -28,12 +28,12 @@ mod unswitch;
 swayopt_plugin::export_passes![
     analysis::PASS,
     deletion::PASS,
-    hoist_constants::PASS,
     idiom::PASS,
     indvars::PASS,
     licm::PASS,
     out_of_ssa::PASS,
     phi_simplify::PASS,
+    place_moves::PASS,
     reduce::PASS,
     rotate::PASS,
     speculate::PASS,

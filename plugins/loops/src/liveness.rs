@@ -47,11 +47,11 @@ impl Classes {
         value
     }
 
-    /// Joins the classes of two values, unless their lifetimes overlap.
-    pub fn try_join(&mut self, f: &Body, a: Value, b: Value) {
+    /// Joins the classes of two values unless their lifetimes overlap, and tells whether they are one now.
+    pub fn try_join(&mut self, f: &Body, a: Value, b: Value) -> bool {
         let mut roots = [self.root(a), self.root(b)];
         if roots[0] == roots[1] {
-            return;
+            return true;
         }
         let mut lifetimes = roots.map(|root| self.lifetimes[root].take().unwrap_or_else(|| self.lifetime(f, root)));
         if lifetimes[0].len() > lifetimes[1].len() {
@@ -66,6 +66,7 @@ impl Classes {
             self.parents[roots[0]] = roots[1];
         }
         (self.lifetimes[roots[0]], self.lifetimes[roots[1]]) = (Some(small), Some(large));
+        self.parents[roots[0]] == roots[1]
     }
 
     fn lifetime(&mut self, f: &Body, value: Value) -> Stretches {

@@ -50,6 +50,7 @@ fn run(f: &mut Function) {
             addresses.retain(|&(address, _)| f.price(address).gas > 1 || product_of(f, address).is_some());
         }
         if addresses.is_empty() && counter.is_none() {
+            test_for_last_value(f, &loops, it);
             continue;
         }
         let entry = preheader(f, &loops, it);
@@ -66,8 +67,9 @@ fn run(f: &mut Function) {
                 erase_if_dead(f, index);
             }
         }
-        if let Some(counter) = counter {
-            count_down(f, entry, counter);
+        match counter {
+            Some(counter) => count_down(f, entry, counter),
+            None => _ = test_for_last_value(f, &loops, it),
         }
     }
 }
@@ -144,7 +146,7 @@ fn add_variable(f: &mut Function, entry: Value, back: Edge, start: Value, opcode
 }
 
 fn count_down(f: &mut Function, entry: Value, counter: Counter) {
-    let (stays, leaves) = (counter.stays, sibling(counter.stays));
+    let stays = counter.stays;
     let mut b = f.before(entry);
     let trips = distance(&mut b, counter);
     let bound = counter.bound.get().unwrap_or_else(|| b.u64(0));
@@ -152,10 +154,28 @@ fn count_down(f: &mut Function, entry: Value, counter: Counter) {
     let (_, left) = add_variable(f, entry, stays, trips, Opcode::SUB, 1);
     // What leaves the loop by its test has reached the bound, and nothing else reads the counter.
     f.replace(counter.induction.next, bound);
+    go_on_while(f, stays, left);
+}
+
+/// A comparison has to load its constant, whereas `xor` takes a short one as an immediate.
+fn test_for_last_value(f: &mut Function, loops: &Loops, it: Loop) -> Option<()> {
+    let counter = loops.counter(f, it).filter(|counter| counter.tests_next && counter.induction.rises)?;
+    let condition = f.operand(counter.stays.branch, 0);
+    let end = counter.trip_count(f)?.checked_mul(counter.step)?.checked_add(f.as_word(counter.induction.start)?)?;
+    if f.opcode(condition).is_comparison() && f.only_use(condition).is_some() && end <= fuel::MAX_SHORT_IMMEDIATE {
+        let differs = arithmetic_with(&mut f.before(counter.stays.branch), Opcode::XOR, counter.induction.next, end);
+        go_on_while(f, counter.stays, differs);
+    }
+    Some(())
+}
+
+/// Makes `stays` the true edge of its branch, which then tests `word` for non-zero.
+fn go_on_while(f: &mut Function, stays: Edge, word: Value) {
+    let leaves = sibling(stays);
     let (old, ways) =
         (f.operand(stays.branch, 0), [stays, leaves].map(|edge| (f.target(edge), f.edge_args(edge).to_vec())));
     let mut b = f.before(stays.branch);
-    let goes_on = b.coerce(left, Type::BOOL);
+    let goes_on = b.coerce(word, Type::BOOL);
     b.cbr(goes_on, (ways[0].0, &ways[0].1), (ways[1].0, &ways[1].1));
     f.erase(stays.branch);
     erase_if_dead(f, old);

@@ -4,8 +4,8 @@
 //! while i < n { body }      becomes      if i < n { do { body } while i < n }
 //! ```
 //!
-//! An iteration then takes one jump, and the body is sure to run once the loop is entered. A way out
-//! that can only revert is not taken for the test.
+//! An iteration then takes one jump, and the body is sure to run once the loop is entered. The test is
+//! that of the loop's counter, or else a way out that does not just revert.
 
 use swayopt_plugin::*;
 
@@ -25,9 +25,11 @@ fn run(f: &mut Function) {
     let (cold, limit) = (f.analysis::<RevertOnly>(), f.option::<u64>("limit"));
     let is_wanted = |&it: &Loop| {
         let leaves = |block| f.successors(block).any(|next| !loops.contains(it, next) && !cold.contains(next));
-        leaves(it.header)
-            && !loops.back_edges(f, it).any(|edge| leaves(f.source(edge)))
-            && size(f, &[it.header]) <= limit
+        let is_at_top = match loops.counter(f, it) {
+            Some(counter) => !counter.tests_next && loops.back_edges(f, it).all(|edge| f.source(edge) != it.header),
+            None => leaves(it.header) && !loops.back_edges(f, it).any(|edge| leaves(f.source(edge))),
+        };
+        is_at_top && size(f, &[it.header]) <= limit
     };
     let chosen: Vec<_> = loops.all().iter().copied().filter(is_wanted).collect();
     rotate(f, &loops, &chosen);
