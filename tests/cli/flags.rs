@@ -61,6 +61,7 @@ fn loaded_passes_are_in_the_help_wherever_load_stands() {
 #[test]
 fn mistakes_get_one_clear_line() {
     let sandbox = Sandbox::with_probes();
+    sandbox.write("long", " ".repeat(2 << 20));
     sandbox.write("file", "dce\n  repeat(dce");
     for (args, part) in [
         ("-inlin", "did you mean `-inline`"),
@@ -82,6 +83,7 @@ fn mistakes_get_one_clear_line() {
         ("--passes repeat", "repeat<OPTIONS>(PASSES)"),
         ("--passes %a=(%a),%a", "uses itself"),
         ("--passes-file file", "file: in the pipeline at line 2, column 13: expected `)`"),
+        ("--passes-file long", "more than 1048576 bytes"),
         ("--passes-file absent", "absent"),
         ("-O2 --skip keep-traps", "mandatory"),
         ("-dce --stop-before fill", "no pass or stage `fill`"),

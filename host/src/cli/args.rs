@@ -1,6 +1,12 @@
 //! Groups of flags for choosing plugins and passes, and for running them.
 
-use std::{fs, num::NonZeroUsize, path::PathBuf, time::Duration};
+use std::{
+    fs::File,
+    io::{self, Read},
+    num::NonZeroUsize,
+    path::PathBuf,
+    time::Duration,
+};
 
 use anstream::eprintln;
 use anyhow::Context;
@@ -9,7 +15,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_pars
 use super::ViewArgs;
 use crate::{
     Module, Observer, Optimizer, Pipeline, Report, Request, RunOptions,
-    pipeline::check_syntax,
+    pipeline::{MAX_TEXT_BYTES, check_syntax},
     plugins::{Kind, Origin, PluginSources, Registry},
 };
 
@@ -131,8 +137,9 @@ impl Passes {
     /// All parts as one text.
     pub fn text(&self) -> anyhow::Result<String> {
         let read = |path: &PathBuf| -> anyhow::Result<String> {
-            let text = fs::read_to_string(path)?.trim_start_matches('\u{feff}').to_string();
-            Ok(check_syntax(&text).map(|()| text)?)
+            let text = io::read_to_string(File::open(path)?.take(MAX_TEXT_BYTES as u64 + 1))?;
+            check_syntax(&text)?;
+            Ok(text.trim_start_matches('\u{feff}').into())
         };
         let texts = self.0.iter().map(|part| match part {
             Part::Text(text) => Ok(check_syntax(text).map(|()| text.clone())?),

@@ -45,6 +45,7 @@ fn chosen<'a>(command: &'a Command, words: &[Word<'_>]) -> &'a Command {
 }
 
 pub(super) fn classify<'a>(mut command: &Command, args: &'a [OsString]) -> Vec<Word<'a>> {
+    let mut flags: Vec<_> = command.get_arguments().collect();
     let mut rest = args.iter().peekable();
     let mut words: Vec<_> = rest.next().cloned().map(Word::Known).into_iter().collect();
     while let Some(arg) = rest.next() {
@@ -53,10 +54,12 @@ pub(super) fn classify<'a>(mut command: &Command, args: &'a [OsString]) -> Vec<W
             words.extend([arg].into_iter().chain(rest.by_ref()).cloned().map(Word::Known));
         } else if let Some(subcommand) = command.find_subcommand(text) {
             command = subcommand;
+            flags.retain(|flag| flag.is_global_set());
+            flags.extend(command.get_arguments());
             words.push(Word::Subcommand(text));
         } else if text == "-" || !text.starts_with('-') {
             words.push(Word::Positional(arg));
-        } else if let Some((flag, attached)) = known_flag(command, text) {
+        } else if let Some((flag, attached)) = known_flag(&flags, text) {
             let long = flag.get_long().unwrap_or_default();
             let is_long = text.starts_with("--") || text[1..].split('=').next() == Some(long);
             let name = if is_long { format!("--{}", text.trim_start_matches('-')) } else { text.into() };
@@ -84,26 +87,23 @@ fn is_flag(arg: &OsStr) -> bool {
     arg.as_encoded_bytes().starts_with(b"-")
 }
 
-/// A long flag may have one dash, as in the stock tool. A short one takes an attached value only if
-/// that is a number or follows `=`, so that a mistyped `-inlin` is not the input file `nlin`.
-fn known_flag<'c, 't>(command: &'c Command, text: &'t str) -> Option<(&'c Arg, Option<&'t str>)> {
+/// A long flag may have one dash, as in the stock tool. A short one takes no attached value that makes
+/// it look like a pass, so that a mistyped `-inlin` is not the input file `nlin`.
+fn known_flag<'c, 't>(flags: &[&'c Arg], text: &'t str) -> Option<(&'c Arg, Option<&'t str>)> {
     let bare = text.strip_prefix("--").unwrap_or(&text[1..]);
     let (name, value) = bare.split_once('=').map_or((bare, None), |(name, value)| (name, Some(value)));
-    let is_named =
-        |arg: &&Arg| arg.get_long() == Some(name) || arg.get_all_aliases().is_some_and(|it| it.contains(&name));
-    if let Some(flag) = command.get_arguments().find(is_named) {
+    let has_alias = |flag: &Arg| flag.get_all_aliases().is_some_and(|aliases| aliases.contains(&name));
+    if let Some(flag) = flags.iter().find(|flag| flag.get_long() == Some(name) || has_alias(flag)) {
         return Some((flag, value));
     }
+    let short = |letter| flags.iter().copied().find(|flag| flag.get_short() == Some(letter));
+    let is_switch = |letter| short(letter).is_some_and(|flag| !flag.get_action().takes_values());
     let mut letters = text[1..].chars();
-    let short = letters.next();
-    let flag = command.get_arguments().find(|arg| arg.get_short() == short)?;
-    match letters.as_str() {
-        "" => Some((flag, None)),
-        tail if tail.starts_with('=') || tail.chars().all(|it| it.is_ascii_digit() || Some(it) == short) => {
-            Some((flag, Some(tail)))
-        }
-        _ => None,
-    }
+    let (flag, tail) = (short(letters.next()?)?, letters.as_str());
+    let is_value = tail.starts_with('=')
+        || tail.chars().all(|letter| letter.is_ascii_digit())
+        || !pipeline::is_name(name.split('<').next()?);
+    (is_value || text[1..].chars().all(is_switch)).then_some((flag, Some(tail).filter(|tail| !tail.is_empty())))
 }
 
 /// What the flags of [`PluginArgs`] say, before `clap` can be asked.
@@ -197,4 +197,22 @@ fn option_of_flag<'a>(registry: &'a Registry, flag: &str) -> Option<(String, &'a
         let option = spec.options.iter().find(|option| same_name(&format!("{}{}", spec.name, option.name), flag))?;
         Some((format!("{}.{}", spec.name, option.name), &option.default))
     })
+}
+
+#[test]
+fn a_subcommands_own_and_inherited_flags_are_left_alone() {
+    let flag = |long: &'static str, short| Arg::new(long).long(long).short(short);
+    let switch = |long, short| flag(long, short).action(clap::ArgAction::Count);
+    let build = Command::new("build").args([flag("passes", 'P'), flag("path", 'p'), switch("debug", 'g')]);
+    let command = Command::new("tool").arg(switch("verbose", 'v').global(true)).subcommand(build);
+    let registry = Registry::new(Vec::new()).unwrap();
+    let rewritten = |line: &str| {
+        let args: Vec<_> = line.split(' ').map(OsString::from).collect();
+        rewrite(&command, &classify(&command, &args), &registry).map(|args| args.join(" ".as_ref())).ok()
+    };
+    for line in ["tool -v build -vv -gv --verbose", "tool build -p print -p./here -p=x print", "tool build -- -O2"] {
+        assert_eq!(rewritten(line).unwrap(), line);
+    }
+    assert_eq!(rewritten("tool build -print -O2").unwrap(), "tool build --passes=print --passes=O2");
+    assert_eq!(rewritten("tool build -prnt"), None);
 }

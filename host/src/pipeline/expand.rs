@@ -1,6 +1,6 @@
 //! Looks up the names of a pipeline, and replaces levels, fragments, stages and categories by their steps.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     BUILT_IN, LEVELS, PassStep, PipelineError, Repeat, Request, Step, is_transformation,
@@ -16,7 +16,7 @@ type Steps = Result<Vec<Step>, PipelineError>;
 pub(super) struct Expander<'a> {
     pub registry: &'a Registry,
     /// The last definition of a name counts.
-    definitions: Vec<&'a (&'a str, Vec<Item<'a>>)>,
+    definitions: BTreeMap<&'a str, &'a [Item<'a>]>,
     pub skipped: BTreeSet<PassId>,
     settings: Vec<(PassId, Setting)>,
     /// The outermost level that is being expanded.
@@ -37,7 +37,11 @@ impl<'a> Expander<'a> {
     pub fn new(registry: &'a Registry, request: &Request, texts: &[&'a Text<'a>]) -> Result<Self, PipelineError> {
         let mut expander = Self {
             registry,
-            definitions: texts.iter().flat_map(|text| &text.definitions).collect(),
+            definitions: texts
+                .iter()
+                .flat_map(|text| &text.definitions)
+                .map(|(name, body)| (*name, &body[..]))
+                .collect(),
             skipped: BTreeSet::new(),
             settings: Vec::new(),
             level: None,
@@ -45,7 +49,7 @@ impl<'a> Expander<'a> {
             depth: 0,
             step_count: 0,
         };
-        if let Some((name, _)) = expander.definitions.iter().find(|(name, _)| !is_definable(name)) {
+        if let Some(name) = expander.definitions.keys().find(|name| !is_definable(name)) {
             return Err(misused(name, "a pass; only a level or a `%fragment` can be defined"));
         }
         request.skip.iter().try_for_each(|name| expander.skip(name))?;
@@ -155,7 +159,7 @@ impl<'a> Expander<'a> {
 
     fn definition(&mut self, name: &'a str) -> Steps {
         let body = self.body_of(name).ok_or_else(|| {
-            let suggestion = suggestion(name, self.definitions.iter().map(|(name, _)| name));
+            let suggestion = suggestion(name, self.definitions.keys());
             PipelineError::Unknown { what: "fragment", name: name.into(), suggestion }
         })?;
         if self.level.is_some() || !LEVELS.contains(&name) {
@@ -169,7 +173,7 @@ impl<'a> Expander<'a> {
     }
 
     fn body_of(&self, name: &str) -> Option<&'a [Item<'a>]> {
-        self.definitions.iter().rfind(|(defined, _)| *defined == name).map(|(_, body)| &body[..])
+        self.definitions.get(name).copied()
     }
 
     fn survey(&self, name: &'a str, body: &'a [Item<'a>]) -> Level<'a> {

@@ -17,6 +17,8 @@ use crate::plugins::{Kind, Registry, Scope, same_name};
 /// The definitions of the levels, and of the fragments that they share.
 pub const LEVEL_TEXT: &str = include_str!("../../levels.pipeline");
 
+pub const MAX_TEXT_BYTES: usize = 1 << 20;
+
 pub const LEVELS: [&str; 5] = ["O0", "O1", "O2", "O3", "Os"];
 
 /// The fragment that makes any valid module legal for the target, and checks that it is.
@@ -58,7 +60,7 @@ pub enum PipelineError {
     NoStop(String),
     #[error("the pipeline nests deeper than {} lists, or a fragment uses itself", syntax::MAX_DEPTH)]
     TooDeep,
-    #[error("the pipeline has more than {} steps", expand::MAX_STEPS)]
+    #[error("the pipeline has more than {MAX_TEXT_BYTES} bytes, or more than {} steps", expand::MAX_STEPS)]
     TooLong,
 }
 

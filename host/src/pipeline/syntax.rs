@@ -28,6 +28,9 @@ pub(super) struct Text<'a> {
 }
 
 pub(super) fn parse(text: &str) -> Result<Text<'_>, PipelineError> {
+    if text.len() > super::MAX_TEXT_BYTES {
+        return Err(PipelineError::TooLong);
+    }
     let mut parser = Parser { text, rest: text.trim_start_matches('\u{feff}'), definitions: Vec::new() };
     let items = parser.list(0)?;
     if parser.rest.is_empty() {

@@ -7,6 +7,7 @@ use std::{
         Arc, Mutex, PoisonError,
         atomic::{AtomicI64, AtomicU64, Ordering::Relaxed},
     },
+    thread,
     time::{Duration, Instant},
 };
 
@@ -17,7 +18,7 @@ use super::{RunOptions, plan::all_options};
 use crate::{
     Cause, Error, PassFailure,
     pipeline::{Pipeline, Step},
-    plugins::{Kind, Origin, PassId, Registry, Scope},
+    plugins::{Kind, Origin, PassId, Plugin, Registry, Scope},
     report::{Measure, PassTotals},
     session::Session,
     verify::{Invalid, Place},
@@ -25,6 +26,8 @@ use crate::{
 
 /// With fewer instructions than this, starting threads costs more than they save.
 const WORTH_THREADS: usize = 2000;
+
+const MAX_THREADS: usize = 256;
 
 /// Twice what a main thread usually has, so that no pass fails only in parallel.
 const STACK_BYTES: usize = 16 << 20;
@@ -105,6 +108,21 @@ impl<'a> Engine<'a> {
             threads,
             start: Instant::now(),
         }
+    }
+
+    /// Opens the plugins of `passes`. That is most of a run on a small module, so each gets a thread.
+    pub fn open_plugins(&self, passes: &[PassId]) -> Result<(), Error> {
+        let is_needed = |plugin: &&Plugin| passes.iter().any(|&pass| std::ptr::eq(self.registry.plugin(pass), *plugin));
+        let needed: Vec<_> = self.registry.plugins().iter().filter(|it| !it.is_open()).filter(is_needed).collect();
+        if self.options.jobs.is_none_or(|jobs| jobs.get() > 1) {
+            thread::scope(|scope| {
+                // Whatever fails here is met again below, in a fixed order.
+                let bundled = needed.iter().filter(|plugin| plugin.origin == Origin::Bundled);
+                bundled.skip(1).for_each(|plugin| drop(thread::Builder::new().spawn_scoped(scope, || plugin.open())));
+                needed.first().map(|plugin| plugin.open()).transpose()
+            })?;
+        }
+        Ok(needed.iter().try_for_each(|plugin| plugin.open())?)
     }
 
     pub fn module_needs(&self, pass: PassId) -> &[PassId] {
@@ -201,7 +219,7 @@ impl<'a> Engine<'a> {
 
     /// Does `work` on each item, on threads if the items have enough instructions, the largest first.
     pub fn for_each<T: Send>(&self, items: &mut [T], instructions: impl Fn(&T) -> usize, work: impl Fn(&mut T) + Sync) {
-        let count = self.options.jobs.map_or(0, NonZeroUsize::get);
+        let count = self.options.jobs.map_or(0, NonZeroUsize::get).min(MAX_THREADS);
         let is_worth_it = count > 1 || (count == 0 && items.iter().map(&instructions).sum::<usize>() >= WORTH_THREADS);
         let pool = (is_worth_it && items.len() > 1).then(|| self.threads.pool(count)).flatten();
         let Some(pool) = pool else { return items.iter_mut().for_each(work) };
