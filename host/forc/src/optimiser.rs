@@ -16,7 +16,7 @@ use swayopt::{Optimizer, Pipeline, Request};
 use crate::compiler::project::Project;
 use crate::manifest;
 
-const DEBUG_LEVEL: &str = "O0";
+const DEBUG_LEVEL: &str = "O1";
 const RELEASE_LEVEL: &str = "O2";
 
 pub struct Optimiser {

@@ -223,6 +223,7 @@ impl<'f, 'a> Model<'f, 'a> {
         let used = match f.opcode(instruction) {
             Opcode::ASM => return self.need_asm_inputs(instruction),
             Opcode::BR => &[],
+            Opcode::ALLOC if f.size_of(Type(f.imm(instruction) as u32)) == 0 => &[],
             Opcode::CBR if target(0) == target(1) => &[],
             Opcode::CBR => &operands[..1],
             Opcode::RET if f.signature().result == Type::UNIT || f.ty(operands[0]) == Type::UNIT => &[],

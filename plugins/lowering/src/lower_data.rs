@@ -48,13 +48,18 @@ fn flattened(module: &mut Module, constant: Constant) -> Constant {
     image.map_or(constant, |image| module.flat_bytes(&image))
 }
 
-fn shared_global(module: &mut Module, pool: &mut Pool, constant: Constant) -> Global {
-    let constant = flattened(module, constant);
-    *pool.entry(constant).or_insert_with(|| {
+fn shared_global(module: &mut Module, pool: &mut Pool, original: Constant) -> Global {
+    if let Some(&global) = pool.get(&original) {
+        return global;
+    }
+    let constant = flattened(module, original);
+    let global = *pool.entry(constant).or_insert_with(|| {
         let name = format!("__data_{}", module.tables().global_bound());
         let (name, ty) = (module.name(&name), module.tables().constant_data(constant).ty);
         module.add_global(&GlobalData::new(name, GlobalKind::CONSTANT, ty, constant))
-    })
+    });
+    pool.insert(original, global);
+    global
 }
 
 /// Replaces `address` with that of `global`, under the type that it had.
