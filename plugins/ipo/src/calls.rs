@@ -150,10 +150,14 @@ pub fn agreed<T: PartialEq>(mut items: impl Iterator<Item = Option<T>>) -> Optio
 
 /// Whether `f` moves the stack itself, so that it must gain no spill and no call.
 pub fn is_fragile(f: &Function<'_>) -> bool {
-    f.all_instructions().any(|instruction| match f.opcode(instruction) {
+    f.all_instructions().any(|instruction| moves_stack(f, instruction))
+}
+
+pub fn moves_stack(f: &Function<'_>, instruction: Value) -> bool {
+    match f.opcode(instruction) {
         Opcode::ASM => f.effects(instruction).contains(Effects::MOVES_STACK),
         opcode => opcode == Opcode::JMP_MEM,
-    })
+    }
 }
 
 /// The parameter of a function that a pass makes.

@@ -1,6 +1,5 @@
 //! What a forecast expects values and memory to hold. Guesses steer choices and never justify an edit.
 
-use smallvec::SmallVec;
 use swayopt_plugin::*;
 
 /// A local of one of the functions being walked, numbered across all of them.
@@ -56,9 +55,9 @@ impl Guess {
     }
 
     /// The result of a binary operation on words.
-    pub fn of_binary(f: &Function<'_>, opcode: Opcode, left: Self, right: Self) -> Self {
+    pub fn of_binary(opcode: Opcode, left: Self, right: Self, evaluate: impl Fn(u64, u64) -> Option<u64>) -> Self {
         if let (Some(a), Some(b)) = (left.word(), right.word()) {
-            return f.evaluate(opcode, a, b).map_or(Self::UNKNOWN, Self::exactly);
+            return evaluate(a, b).map_or(Self::UNKNOWN, Self::exactly);
         }
         let (Self::Between(a, b), Self::Between(c, d)) = (left, right) else {
             let distance = right.word().and_then(|word| i64::try_from(word).ok());
@@ -93,11 +92,11 @@ pub struct Cell {
 
 /// The known cells, oldest first.
 #[derive(Clone, Debug, Default)]
-pub struct Memory(SmallVec<[Cell; 4]>);
+pub struct Memory(Vec<Cell>);
 
 impl Memory {
     /// Keeps every step of a forecast short.
-    const CELL_LIMIT: usize = 40;
+    const CELL_LIMIT: usize = 24;
 
     pub fn cells(&self) -> &[Cell] {
         &self.0
@@ -114,14 +113,17 @@ impl Memory {
         if self.0.len() > Self::CELL_LIMIT { self.0.remove(0).owed.into() } else { 0 }
     }
 
+    /// Takes some cells out.
+    pub fn take(&mut self, which: impl Fn(&Cell) -> bool) -> Self {
+        Self(self.0.extract_if(.., |cell| which(cell)).collect())
+    }
+
     pub fn forget(&mut self, which: impl Fn(&Cell) -> bool) {
         self.0.retain(|cell| !which(cell));
     }
 
-    pub fn forget_range(&mut self, object: Object, offset: i32, size: u64) {
-        self.forget(|cell| {
-            cell.object == object && cell.offset >= offset && cell.offset.abs_diff(offset) < size as u32
-        });
+    pub fn forget_range(&mut self, object: Object, offset: i32, size: u32) {
+        self.forget(|cell| cell.object == object && cell.offset >= offset && cell.offset.abs_diff(offset) < size);
     }
 
     /// Returns what is owed for some cells, which then owe nothing.

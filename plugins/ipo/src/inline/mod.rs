@@ -16,15 +16,17 @@
 mod forecast;
 mod guess;
 mod profile;
+mod sketch;
 pub mod specialize;
 mod splice;
+mod walk;
 
 use rustc_hash::FxHashMap;
 use swayopt_plugin::*;
 
 use self::{
-    forecast::{Forecast, Forecaster, Plan, Prospect, SHRINK_LIMIT},
-    profile::Profile,
+    forecast::{Forecaster, Plan, Prospect, SHRINK_LIMIT},
+    profile::Profiles,
 };
 use crate::calls::{Hint, erase_functions};
 
@@ -74,7 +76,11 @@ fn run(module: &mut Module<'_>) {
     };
     let policy = Policy { rate, only_certain: goal == "shrink", obeys_always: matches!(&*goal, "balance" | "gas") };
     for _ in 0..if module.option("waves") { 1 } else { WAVE_LIMIT } {
-        let mut wave = Wave::survey(module);
+        let graph = CallGraph::of(module);
+        if graph.callers_first().all(|function| graph.calls_in(function).is_empty()) {
+            break;
+        }
+        let mut wave = Wave::survey(module, graph);
         wave.choose(module, &policy);
         if !wave.apply(module) {
             break;
@@ -89,9 +95,18 @@ struct Load {
     frame_bytes: u64,
 }
 
+/// What the forecasts of one wave say.
+struct Findings {
+    sizes: SideTable<FunctionId, i32>,
+    /// The functions that are being copied to several places.
+    is_copied: SideTable<FunctionId, bool>,
+    /// The calls that would grow their callers.
+    growing: FxHashMap<CallSite, Prospect>,
+}
+
 struct Wave {
     graph: CallGraph,
-    profiles: SideTable<FunctionId, Option<Profile>>,
+    profiles: Profiles,
     /// The calls to inline in each function, other than sole calls.
     chosen: SideTable<FunctionId, FxHashMap<Value, Plan>>,
     /// The functions that should be simplified again before their only call is inlined.
@@ -99,78 +114,78 @@ struct Wave {
 }
 
 impl Wave {
-    fn survey(module: &Module<'_>) -> Self {
-        let (graph, bound) = (CallGraph::of(module), module.tables().function_bound());
-        let profiles = profile::profiles(module, &graph);
+    fn survey(module: &Module<'_>, graph: CallGraph) -> Self {
+        let bound = module.tables().function_bound();
+        let profiles = Profiles::of(module, &graph);
         Self { graph, profiles, chosen: SideTable::new(bound), waits: SideTable::new(bound) }
     }
 
-    fn profile(&self, function: FunctionId) -> &Profile {
-        self.profiles[function].as_ref().expect("every function has a profile")
-    }
-
-    fn load(&self, module: &Module<'_>, function: FunctionId) -> Load {
-        let instructions = module.function(function).instruction_count();
-        Load { instructions, frame_bytes: self.profile(function).frame_bytes }
+    fn load(&self, function: FunctionId) -> Load {
+        let profile = &self.profiles[function];
+        Load { instructions: profile.instructions, frame_bytes: profile.frame_bytes }
     }
 
     /// Whether `caller`, which holds `load`, can take `callee` where `live` values are in registers.
-    fn has_room(&self, module: &Module<'_>, caller: FunctionId, load: Load, live: u32, callee: FunctionId) -> bool {
-        let added = self.load(module, callee);
-        !self.profile(caller).is_fragile
+    fn has_room(&self, caller: FunctionId, load: Load, live: u32, callee: FunctionId) -> bool {
+        let added = self.load(callee);
+        !self.profiles[caller].is_fragile
             && load.instructions + added.instructions <= CALLER_LIMIT
             && (added.frame_bytes == 0 || load.frame_bytes.saturating_add(added.frame_bytes) <= FRAME_LIMIT)
-            && (live <= 1 || live + self.profile(callee).pressure <= PRESSURE_LIMIT)
+            && (live <= 1 || live + self.profiles[callee].pressure <= PRESSURE_LIMIT)
     }
 
-    fn site_has_room(&self, module: &Module<'_>, site: &CallSite) -> bool {
-        let live = self.profile(site.caller).live_across[site.call].into();
-        self.has_room(module, site.caller, self.load(module, site.caller), live, site.callee)
-    }
-
-    fn forecasts(&self, module: &Module<'_>, policy: &Policy) -> SideTable<FunctionId, Forecast> {
-        let bound = module.tables().function_bound();
-        let mut size_limits = SideTable::filled(bound, SHRINK_LIMIT);
-        for &function in self.graph.callees_first() {
-            if self.graph.calls_to(function).len() > 1 && !policy.only_certain {
-                size_limits[function] = COPY_LIMIT;
-            }
-        }
-        let mut forecaster = Forecaster::new(module, &self.profiles, &size_limits, !policy.only_certain);
-        let mut forecasts = SideTable::new(bound);
-        self.graph.callees_first().iter().for_each(|&function| forecasts[function] = forecaster.forecast(function));
-        forecasts
+    fn site_has_room(&self, site: &CallSite) -> bool {
+        let live = self.profiles[site.caller].live_across[site.call].into();
+        self.has_room(site.caller, self.load(site.caller), live, site.callee)
     }
 
     fn choose(&mut self, module: &Module<'_>, policy: &Policy) {
         let bound = module.tables().function_bound();
-        let forecasts = self.forecasts(module, policy);
-        let mut growing = FxHashMap::<(FunctionId, Value), &Prospect>::default();
-        let mut is_copied = SideTable::<FunctionId, bool>::new(bound);
+        let mut forecaster = Forecaster::new(module, &self.profiles, !policy.only_certain);
+        let mut findings =
+            Findings { sizes: SideTable::new(bound), is_copied: SideTable::new(bound), growing: FxHashMap::default() };
         for &caller in self.graph.callees_first() {
             let f = module.function(caller);
-            for prospect in &forecasts[caller].prospects {
+            let (size, prospects) = forecaster.forecast(caller);
+            for prospect in prospects {
                 let callee = f.as_call(prospect.call).expect("a prospect is a call");
                 let site = CallSite { caller, call: prospect.call, callee };
-                let is_asked = policy.obeys_always && self.profile(callee).hint == Hint::Always;
-                let adds_frame = self.profile(callee).frame_bytes > FRAME_LIMIT / 4;
-                if (prospect.growth <= 0 && !adds_frame) || (is_asked && self.site_has_room(module, &site)) {
-                    self.chosen[caller].insert(prospect.call, prospect.plan.clone());
-                    is_copied[callee] |= self.graph.calls_to(callee).len() > 1;
+                let is_asked = policy.obeys_always && self.profiles[callee].hint == Hint::Always;
+                let adds_frame = self.profiles[callee].frame_bytes > FRAME_LIMIT / 4;
+                if (prospect.growth <= 0 && !adds_frame) || (is_asked && self.site_has_room(&site)) {
+                    self.chosen[caller].insert(prospect.call, prospect.plan);
+                    findings.is_copied[callee] |= self.graph.calls_to(callee).len() > 1;
                 } else {
-                    growing.insert((caller, prospect.call), prospect);
+                    findings.growing.insert(site, prospect);
                 }
             }
             let callee_waits = self.graph.calls_in(caller).iter().any(|site| self.waits[site.callee]);
             self.waits[caller] = callee_waits || !self.chosen[caller].is_empty();
+            findings.sizes[caller] = size;
+            forecaster.set_size_limit(caller, self.size_limit(module, caller, size, policy));
         }
-        if policy.only_certain {
-            return;
+        if !policy.only_certain {
+            self.choose_growing(module, policy, &findings);
         }
+    }
 
-        let mut is_changing = SideTable::<FunctionId, bool>::new(bound);
+    /// The largest that `function`, whose general form has `size`, can be at a call and still be chosen.
+    fn size_limit(&self, module: &Module<'_>, function: FunctionId, size: i32, policy: &Policy) -> i32 {
+        let sites = self.graph.calls_to(function);
+        if policy.obeys_always && self.profiles[function].hint == Hint::Always {
+            return COPY_LIMIT;
+        }
+        if sites.len() < 2 || self.waits[function] || policy.only_certain {
+            return SHRINK_LIMIT;
+        }
+        let worth = sites.iter().map(|site| self.worth(module, site, size, policy)).max().unwrap_or(0);
+        (i64::from(SHRINK_LIMIT + size / sites.len() as i32) + worth).min(COPY_LIMIT.into()) as i32
+    }
+
+    fn choose_growing(&mut self, module: &Module<'_>, policy: &Policy, findings: &Findings) {
+        let mut is_changing = SideTable::<FunctionId, bool>::new(module.tables().function_bound());
         for &function in self.graph.callees_first() {
-            let will_absorb = |site: &CallSite| self.is_sole(site.callee) && self.site_has_room(module, site);
+            let will_absorb = |site: &CallSite| self.is_sole(site.callee) && self.site_has_room(site);
             is_changing[function] = !self.chosen[function].is_empty()
                 || self.graph.calls_in(function).iter().any(|site| is_changing[site.callee] || will_absorb(site));
             let sites = self.graph.calls_to(function);
@@ -181,16 +196,16 @@ impl Wave {
             let remaining = sites.iter().filter(|site| !self.chosen[site.caller].contains_key(&site.call));
             let excesses: Vec<Option<(&CallSite, &Prospect, i64)>> = remaining
                 .map(|site| {
-                    let prospect = *growing.get(&(site.caller, site.call))?;
-                    let worth = self.worth(module, site, forecasts[function].size - prospect.size, policy);
-                    self.site_has_room(module, site).then_some((site, prospect, i64::from(prospect.growth) - worth))
+                    let prospect = findings.growing.get(site)?;
+                    let worth = self.worth(module, site, findings.sizes[function] - prospect.size, policy);
+                    self.site_has_room(site).then_some((site, prospect, i64::from(prospect.growth) - worth))
                 })
                 .collect();
             let total: Option<i64> = excesses.iter().map(|excess| excess.map(|(.., excess)| excess.max(0))).sum();
-            let freed = forecasts[function].size + self.profile(function).linkage.size();
+            let freed = findings.sizes[function] + self.profiles[function].linkage.size();
             let takes_all = total.is_some_and(|total| total <= freed.into())
                 && !self.graph.is_root(function)
-                && !sites.iter().any(|site| is_copied[site.caller]);
+                && !sites.iter().any(|site| findings.is_copied[site.caller]);
             for (site, prospect, _) in excesses.into_iter().flatten().filter(|&(.., excess)| takes_all || excess <= 0) {
                 self.chosen[site.caller].insert(site.call, prospect.plan.clone());
             }
@@ -200,14 +215,14 @@ impl Wave {
     /// The growth that is worth the gas of a call whose inlining folds `folded` instructions.
     fn worth(&self, module: &Module<'_>, site: &CallSite, folded: i32, policy: &Policy) -> i64 {
         let block = module.function(site.caller).block_of(site.call);
-        let weight = i64::from(self.profile(site.caller).weights[block]);
+        let weight = i64::from(self.profiles[site.caller].weights[block]);
         // Only about half of what folds is on the path that a run takes.
-        let gas = self.profile(site.callee).linkage.gas() + folded.clamp(0, 60) / 2;
+        let gas = self.profiles[site.callee].linkage.gas() + folded.clamp(0, 60) / 2;
         policy.rate * weight * i64::from(gas) / 20
     }
 
     fn can_absorb(&self, function: FunctionId) -> bool {
-        self.profile(function).is_inlinable && !self.graph.is_root(function)
+        self.profiles[function].is_inlinable && !self.graph.is_root(function)
     }
 
     fn is_sole(&self, function: FunctionId) -> bool {
@@ -225,11 +240,11 @@ impl Wave {
             if is_gone[caller] {
                 continue;
             }
-            let mut load = self.load(module, caller);
+            let mut load = self.load(caller);
             let pending = |site: &CallSite| Pending {
                 call: site.call,
                 plan: self.chosen[caller].get(&site.call),
-                live: self.profile(caller).live_across[site.call].into(),
+                live: self.profiles[caller].live_across[site.call].into(),
             };
             let mut waiting: Vec<Pending<'_>> = self.graph.calls_in(caller).iter().map(pending).collect();
             while let Some(Pending { call, plan, live }) = waiting.pop() {
@@ -237,12 +252,12 @@ impl Wave {
                 let is_last = calls_left[callee] == 1 && self.can_absorb(callee);
                 let is_taken = match plan {
                     Some(_) => true,
-                    None => is_last && !self.waits[callee] && self.has_room(module, caller, load, live, callee),
+                    None => is_last && !self.waits[callee] && self.has_room(caller, load, live, callee),
                 };
                 if !is_taken {
                     continue;
                 }
-                let (profile, added) = (self.profile(callee), self.load(module, callee));
+                let (profile, added) = (&self.profiles[callee], self.load(callee));
                 let mut f = module.edit(caller);
                 f.remark(Remark::APPLIED, call, Inlined(f.tables(), callee));
                 let copies = splice::splice(&mut f, call, &profile.blocks);

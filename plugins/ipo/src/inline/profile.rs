@@ -2,8 +2,9 @@
 
 use swayopt_plugin::*;
 
+use super::sketch::{Kind, Sketch, Source};
 use crate::{
-    calls::{Hint, is_fragile},
+    calls::{Hint, is_value, moves_stack},
     heat::weights,
     price::{self, Linkage},
 };
@@ -23,12 +24,12 @@ pub struct LocalUse {
 }
 
 impl LocalUse {
-    fn bit(offset: i64) -> u64 {
+    fn bit(offset: i32) -> u64 {
         u32::try_from(offset / 8).ok().and_then(|word| 1_u64.checked_shl(word)).unwrap_or(0)
     }
 
     pub fn is_loaded_at(self, offset: i32) -> bool {
-        self.loaded & Self::bit(offset.into()) != 0
+        self.loaded & Self::bit(offset) != 0
     }
 }
 
@@ -36,8 +37,8 @@ impl LocalUse {
 pub struct Profile {
     /// The reachable blocks, in reverse postorder.
     pub blocks: Vec<Block>,
-    /// Each block's place in `blocks`.
-    pub rank: SideTable<Block, u32>,
+    pub sketch: Sketch,
+    /// For a function that makes calls, how often each block runs.
     pub weights: SideTable<Block, i32>,
     /// By the index of each local.
     pub locals: Vec<LocalUse>,
@@ -47,7 +48,9 @@ pub struct Profile {
     /// Whether it moves the stack itself, so that it must not spill.
     pub is_fragile: bool,
     pub linkage: Linkage,
+    pub instructions: usize,
     pub frame_bytes: u64,
+    pub calls_received: usize,
     /// The most values that are live at once, roughly.
     pub pressure: u32,
     /// The values that are live across each call, roughly.
@@ -55,10 +58,24 @@ pub struct Profile {
 }
 
 /// The profile of every function.
-pub fn profiles(module: &Module<'_>, graph: &CallGraph) -> SideTable<FunctionId, Option<Profile>> {
-    let mut profiles = SideTable::new(module.tables().function_bound());
-    graph.callers_first().for_each(|function| profiles[function] = Some(Profile::of(module, graph, function)));
-    profiles
+pub struct Profiles(SideTable<FunctionId, Option<Box<Profile>>>);
+
+impl Profiles {
+    pub fn of(module: &Module<'_>, graph: &CallGraph) -> Self {
+        let mut profiles = SideTable::new(module.tables().function_bound());
+        graph
+            .callers_first()
+            .for_each(|function| profiles[function] = Some(Box::new(Profile::of(module, graph, function))));
+        Self(profiles)
+    }
+}
+
+impl std::ops::Index<FunctionId> for Profiles {
+    type Output = Profile;
+
+    fn index(&self, function: FunctionId) -> &Profile {
+        self.0[function].as_ref().expect("every function has a profile")
+    }
 }
 
 impl Profile {
@@ -66,75 +83,75 @@ impl Profile {
         let f = module.function(function);
         let order = Postorder::of(&f);
         let blocks: Vec<Block> = order.reversed().collect();
-        let mut rank = SideTable::filled(f.block_bound(), u32::MAX);
-        blocks.iter().zip(0..).for_each(|(&block, place)| rank[block] = place);
-        let (is_fragile, frame_bytes) = (is_fragile(&f), price::frame_bytes(&f));
-        let hint = Hint::of(&f);
-        let (pressure, live_across) = pressure(&f, &blocks);
+        let sketch = Sketch::of(&f, &blocks);
+        let is_fragile = sketch.operations.iter().any(|operation| moves_stack(&f, operation.value));
+        let (hint, frame_bytes) = (Hint::of(&f), price::frame_bytes(&f));
+        let makes_calls = !graph.calls_in(function).is_empty();
+        let (pressure, live_across) = pressure(&sketch);
         Self {
-            weights: weights(&f, &order),
-            locals: local_uses(module, graph, &f),
+            weights: if makes_calls { weights(&f, &order) } else { SideTable::new(0) },
+            locals: local_uses(module, graph, &f, &sketch),
             hint,
             is_inlinable: hint != Hint::Never
                 && !is_fragile
                 && !f.signature().is_entry()
                 && !graph.is_recursive(function),
             is_fragile,
-            linkage: Linkage::of(&f),
+            linkage: Linkage {
+                parameters: f.params().len(),
+                has_result: is_value(f.signature().result),
+                has_frame: frame_bytes > 0,
+                makes_calls,
+                returns: sketch.operations.iter().any(|operation| matches!(operation.kind, Kind::Return)),
+            },
+            instructions: f.instruction_count(),
             frame_bytes,
+            calls_received: graph.calls_to(function).len(),
             pressure,
             live_across,
             blocks,
-            rank,
+            sketch,
         }
     }
 }
 
-fn local_uses(module: &Module<'_>, graph: &CallGraph, f: &Function<'_>) -> Vec<LocalUse> {
+fn local_uses(module: &Module<'_>, graph: &CallGraph, f: &Function<'_>, sketch: &Sketch) -> Vec<LocalUse> {
     let mut uses = vec![LocalUse::default(); f.local_bound()];
     f.locals().for_each(|local| uses[local.index()].is_pinned = f.size_of(f.local(local).ty) > SPLITTABLE_BYTES);
-    for user in f.all_instructions().filter(|&user| f.address_step(user).is_none()) {
-        for (index, &operand) in f.operands(user).iter().enumerate() {
-            let (base, offset) = f.split_address(operand);
-            let Some(local) = f.as_local(base) else { continue };
-            if f.opcode(user) == Opcode::LOAD {
-                uses[local.index()].loaded |= LocalUse::bit(offset);
-            }
-            uses[local.index()].is_pinned |= match f.opcode(user) {
-                Opcode::LOAD | Opcode::MEM_COPY_VAL | Opcode::MEM_COPY_BYTES | Opcode::MEM_CLEAR_VAL => false,
-                Opcode::STORE => index != 0,
-                _ if let Some(callee) = f.as_call(user) => {
-                    graph.calls_to(callee).len() > 1 && module.function(callee).instruction_count() > SMALL_CALLEE
+    for operation in &sketch.operations {
+        for (index, input) in sketch.inputs(operation).iter().enumerate() {
+            let Source::Local(local, offset) = input.source else { continue };
+            let usage = &mut uses[local.index()];
+            match operation.kind {
+                Kind::Load => usage.loaded |= LocalUse::bit(offset),
+                Kind::Copy => {}
+                Kind::Store => usage.is_pinned |= index != 0,
+                Kind::Call(callee) => {
+                    let is_large = || module.function(callee).instruction_count() > SMALL_CALLEE;
+                    usage.is_pinned |= graph.calls_to(callee).len() > 1 && is_large();
                 }
-                _ => true,
-            };
+                _ => usage.is_pinned |= f.opcode(operation.value) != Opcode::MEM_CLEAR_VAL,
+            }
         }
     }
     uses
 }
 
 /// Liveness in one sweep against the flow, which misses only values that live round a loop unused.
-fn pressure(f: &Function<'_>, blocks: &[Block]) -> (u32, SideTable<Value, u8>) {
-    let mut is_live = SideTable::<Value, bool>::new(f.value_bound());
-    let mut live_across = SideTable::new(f.value_bound());
-    let (mut live, mut most) = (0_u32, 0);
-    for &block in blocks.iter().rev() {
-        for instruction in f.instructions_reversed(block).filter(|&value| f.address_step(value).is_none()) {
-            live -= u32::from(is_live[instruction]);
-            if f.opcode(instruction) == Opcode::CALL {
-                live_across[instruction] = u8::try_from(live).unwrap_or(u8::MAX);
-            }
-            for &operand in f.operands(instruction) {
-                let base = f.split_address(operand).0;
-                let opcode = f.opcode(base);
-                let is_rebuilt = opcode.is_constant() || matches!(opcode, Opcode::GET_LOCAL | Opcode::GET_GLOBAL);
-                if !is_rebuilt && !std::mem::replace(&mut is_live[base], true) {
-                    live += 1;
-                }
-            }
-            most = most.max(live);
+fn pressure(sketch: &Sketch) -> (u32, SideTable<Value, u8>) {
+    let mut is_live = vec![false; sketch.operations.len()];
+    let (mut live, mut most, mut live_across) = (0_u32, 0, SideTable::new(0));
+    for (index, operation) in sketch.operations.iter().enumerate().rev() {
+        live -= u32::from(is_live[index]);
+        if let Kind::Call(_) = operation.kind {
+            live_across[operation.value] = u8::try_from(live).unwrap_or(u8::MAX);
         }
-        live -= f.args(block).iter().filter(|&&arg| is_live[arg]).count() as u32;
+        for input in sketch.inputs(operation) {
+            if let Source::Result(used, _) = input.source {
+                live += u32::from(!std::mem::replace(&mut is_live[used as usize], true));
+            }
+        }
+        most = most.max(live);
     }
     (most, live_across)
 }

@@ -8,7 +8,7 @@ use swayopt_plugin::*;
 use super::{
     forecast::Forecaster,
     guess::Guess,
-    profile::{Profile, profiles},
+    profile::{Profile, Profiles},
 };
 use crate::{
     calls::{Fixed, retarget, substitute},
@@ -39,10 +39,9 @@ struct Variant {
 fn run(module: &mut Module<'_>) {
     let rate = module.option::<u64>("threshold").min(1 << 16) as i64;
     let graph = CallGraph::of(module);
-    let profiles = profiles(module, &graph);
-    let size_limits = SideTable::filled(0, super::forecast::SHRINK_LIMIT);
-    let mut forecaster = Forecaster::new(module, &profiles, &size_limits, true);
-    let profile = |function| profiles[function].as_ref().expect("every function has a profile");
+    let profiles = Profiles::of(module, &graph);
+    let mut forecaster = Forecaster::new(module, &profiles, true);
+    let profile = |function| &profiles[function];
     let mut chosen = Vec::new();
     for function in graph.callers_first() {
         let is_small = module.function(function).instruction_count() <= SIZE_LIMIT;
