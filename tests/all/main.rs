@@ -1,4 +1,5 @@
 //! All tests but those of the IR files, one module for each topic.
 
 mod interpreter;
+mod reference;
 mod text;

@@ -1,6 +1,8 @@
 //! Tests of the `opt` command, one module for each topic.
 
+mod authoring;
 mod checking;
+mod examples;
 mod files;
 mod flags;
 mod fuzz;
@@ -10,4 +12,5 @@ mod probing;
 mod scheduler;
 #[path = "../support/mod.rs"]
 mod support;
+mod tuning;
 mod views;

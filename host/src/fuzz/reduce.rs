@@ -116,8 +116,11 @@ impl<F: FnMut(&Module) -> bool> Reducer<F> {
             }
             let mut tidied = edited.clone();
             group.iter().for_each(|&id| shrink::tidy(&mut tidied, id));
-            let is_tidy = size(&tidied) == size(&edited);
-            self.consider(tidied) || (!is_tidy && self.consider(edited))
+            let mut pruned = tidied.clone();
+            shrink::drop_unused_declarations(&mut pruned, false);
+            let mut candidates = vec![pruned, tidied, edited];
+            candidates.dedup_by_key(|candidate| size(candidate));
+            candidates.into_iter().any(|candidate| self.consider(candidate))
         })
     }
 

@@ -13,6 +13,7 @@ mod in_place;
 mod keep_traps;
 mod lower_copies;
 mod lower_data;
+mod lower_globals;
 mod lower_init_aggr;
 mod lower_quirks;
 mod memory;
@@ -24,6 +25,7 @@ swayopt_plugin::export_passes![
     lower_init_aggr::PASS,
     const_demotion::PASS,
     misc_demotion::PASS,
+    lower_globals::PASS,
     arg_demotion::PASS,
     ret_demotion::PASS,
     lower_copies::PASS,

@@ -91,7 +91,9 @@ impl Fuzz {
                 last_words::watch(Some(seed), 0);
                 let (case, failure) = tester.reduce(case, failure);
                 let reproducer = Reproducer::new(&case.module, &case.pipeline);
-                let command = reproducer.save(&[vec!["--check".to_owned()], self.plugins.flags()].concat())?;
+                let mut flags = vec!["--check".to_owned()];
+                flags.extend(tester.is_thorough.then(|| "--verify-analyses".to_owned()));
+                let command = reproducer.save(&[flags, self.plugins.flags()].concat())?;
                 let report = format!("seed {seed}: {}\n\n{}\nreplay: {command}\n\n", failure.message, reproducer.0);
                 progress.suspend(|| write_output(None, report))?;
             }
