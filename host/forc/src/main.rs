@@ -104,6 +104,9 @@ fn run() -> Result<()> {
     }
 }
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let worker = std::thread::Builder::new().stack_size(compiler::STACK_BYTES);
     let result = worker.spawn(|| crash::guard("forc-opt", run)).map_err(Into::into);

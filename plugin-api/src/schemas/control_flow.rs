@@ -39,14 +39,18 @@ struct DepthFirst {
 
 impl DepthFirst {
     fn of(body: &Body) -> Self {
+        let bound = body.block_bound();
         let mut search = Self {
-            preorder: vec![body.entry()],
-            postorder: Vec::new(),
-            number: vec![UNREACHED; body.block_bound()],
-            parent: vec![0],
+            preorder: Vec::with_capacity(bound),
+            postorder: Vec::with_capacity(bound),
+            number: vec![UNREACHED; bound],
+            parent: Vec::with_capacity(bound),
         };
+        search.preorder.push(body.entry());
+        search.parent.push(0);
         search.number[body.entry().index()] = 0;
-        let mut stack = vec![(body.entry(), body.outgoing(body.entry()))];
+        let mut stack = Vec::with_capacity(bound);
+        stack.push((body.entry(), body.outgoing(body.entry())));
         while let Some((block, edges)) = stack.last_mut() {
             let Some(edge) = edges.next() else {
                 search.postorder.push(*block);

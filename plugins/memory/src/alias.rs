@@ -63,7 +63,9 @@ pub fn trace(
         let object = tracer.places[address.index()].object as usize;
         escapes[object] = escapes[object] || f.uses(address).any(|at| tracer.leaks(at, &param));
     }
-    let Tracer { places, mut objects, .. } = tracer;
+    let Tracer { mut places, mut objects, .. } = tracer;
+    // Making a constant is no edit, so it must not change the result.
+    places.truncate(f.values().rfind(|&value| !f.opcode(value).is_constant()).map_or(0, |last| last.index() + 1));
     for (object, &escapes) in objects.iter_mut().zip(&escapes) {
         if object.exposure == Exposure::PRIVATE && (escapes || (heap_is_watched && object.kind == ObjectKind::HEAP)) {
             object.exposure = Exposure::EXPOSED;
@@ -85,7 +87,7 @@ impl<'a, 'f> Tracer<'a, 'f> {
             objects: [shared(ObjectKind::UNKNOWN), shared(ObjectKind::ENVIRONMENT)].into_iter().chain(locals).collect(),
             global_objects: SideTable::new(0),
             visited: SideTable::new(f.block_bound()),
-            addresses: Vec::new(),
+            addresses: Vec::with_capacity(f.instruction_count()),
             guessed: Vec::new(),
         }
     }
@@ -119,8 +121,12 @@ impl<'a, 'f> Tracer<'a, 'f> {
             self.record(arg, place);
         }
         for instruction in f.instructions(block) {
-            let place = self.instruction_place(instruction);
-            self.record(instruction, place);
+            // Nothing is known of what is loaded or returned.
+            if !matches!(f.ty(instruction), Type::UNIT) && !matches!(f.opcode(instruction), Opcode::LOAD | Opcode::CALL)
+            {
+                let place = self.instruction_place(instruction);
+                self.record(instruction, place);
+            }
         }
         self.visited[block] = true;
     }

@@ -35,7 +35,7 @@ fn run(f: &mut Function) {
     let is_copy =
         |&instruction: &Value| bulk::copy_size(f, instruction).is_some_and(|size| size > 0) && !f.is_used(instruction);
     let copies: Vec<_> = f.all_instructions().filter(is_copy).collect();
-    if copies.is_empty() {
+    if copies.is_empty() || f.locals().next().is_none() {
         return;
     }
     let (alias, layout) = (f.analysis::<Alias>(), Layout::of(f));

@@ -41,14 +41,21 @@ pub fn runs_past_allocation(f: &Function, alias: &Alias, region: Region) -> bool
     region.base == Value::NONE && overruns(allocated, Extent { start: region.start, end: region.end })
 }
 
+fn is_private_heap(object: &Object) -> bool {
+    (object.kind, object.exposure) == (ObjectKind::HEAP, Exposure::PRIVATE)
+}
+
 fn run(f: &mut Function) {
     if !f.values().any(|instruction| f.opcode(instruction) == Opcode::ALLOC) {
         return;
     }
     let (alias, summaries): (Alias, Summaries) = (f.analysis(), f.analysis());
+    if !alias.objects.iter().any(is_private_heap) {
+        return;
+    }
     let events = events::collect(f, &alias, &summaries, &Layout::of(f));
     for (object, events) in alias.objects.iter().zip(&events) {
-        if (object.kind, object.exposure) != (ObjectKind::HEAP, Exposure::PRIVATE) {
+        if !is_private_heap(object) {
             continue;
         }
         let alloc = Value(object.handle);

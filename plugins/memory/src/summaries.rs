@@ -8,7 +8,8 @@ use crate::alias::{self, Traced};
 
 pub const PASS: Pass = Pass::module_analysis::<Summaries>("What each function reads, writes and captures", |module| {
     summarise(module).into()
-});
+})
+.requires(&["postorder"]);
 
 const NAMED_MEMORY: Effects = Effects::READS_MEMORY.union(Effects::WRITES_MEMORY);
 const ANY_MEMORY: Effects = Effects::ANY_READ.union(Effects::ANY_WRITE);
@@ -47,7 +48,7 @@ fn summarise(module: &Module) -> Summaries {
 
 impl Progress {
     fn add(&mut self, f: &Function) {
-        let order = Postorder::of(f);
+        let order: Postorder = f.analysis();
         let param = |callee: FunctionId, position| self.params[self.first_params[callee.index()] as usize + position];
         let Traced { alias, escapes } = alias::trace(f, &order, false, param);
         let unused = |&arg| match alias.place(f, arg).object {
@@ -67,6 +68,7 @@ impl Progress {
             for instruction in f.instructions(block) {
                 let effects = match (f.opcode(instruction), f.as_call(instruction)) {
                     (Opcode::BR | Opcode::CBR | Opcode::RET, _) => continue,
+                    (opcode, _) if opcode.is_inert() => continue,
                     (_, Some(callee)) => self.effects[callee.index()],
                     (Opcode::REVERT, _) => Effects::CONTROL | Effects::MAY_TRAP,
                     _ => {

@@ -11,6 +11,9 @@ const REGIONS_PER_LOG: usize = 12;
 /// A region goes to the iterated dominance frontier of the blocks that write it.
 pub fn written_before_joins(f: &Function, history: &History, dominators: &Dominators) -> SideTable<Block, Vec<Region>> {
     let mut joins = SideTable::<Block, Vec<Region>>::new(f.block_bound());
+    if f.blocks().all(|block| f.incoming(block).len() < 2) {
+        return joins;
+    }
     let frontiers = DominanceFrontiers::of(f, dominators);
     let mut writes = Vec::new();
     for &block in dominators.preorder().iter().filter(|&&block| frontiers.frontier(block).next().is_some()) {

@@ -108,6 +108,9 @@ fn collect_slices(
             slices[local] = Some(Vec::new());
         }
     }
+    if f.locals().all(|local| slices[local].is_none()) {
+        return slices;
+    }
     for instruction in f.all_instructions() {
         let mut touches = None;
         for (index, &operand) in f.operands(instruction).iter().enumerate() {
