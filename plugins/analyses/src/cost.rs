@@ -20,6 +20,9 @@ fn estimate(f: &Function) -> Facts {
     let (order, frequencies) = (f.analysis::<Postorder>(), f.analysis::<Frequencies>());
     let linkage = f.linkage_price();
     let (mut bytes, mut gas) = (linkage.bytes(), linkage.gas * Frequencies::ONCE);
+    // The start of the frame is in a register.
+    let is_frame_free = f.locals().nth(1).is_none();
+    let price_of = |value| if is_frame_free && f.as_local(value).is_some() { Price::FREE } else { f.price(value) };
     // The back end emits the blocks in reverse postorder.
     let mut following = None;
     for &block in order.blocks() {
@@ -27,8 +30,7 @@ fn estimate(f: &Function) -> Facts {
             Some(next) => following != Some(next),
             None => following.is_some() && f.opcode(f.terminator(block)) == Opcode::RET && !f.signature().is_entry(),
         };
-        let price =
-            f.instructions(block).map(|instruction| f.price(instruction)).sum::<Price>() + Price::simple(jumps.into());
+        let price = f.instructions(block).map(price_of).sum::<Price>() + Price::simple(jumps.into());
         bytes += price.bytes();
         gas += price.gas * frequencies.weight(block);
         following = Some(block);

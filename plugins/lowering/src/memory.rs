@@ -199,8 +199,12 @@ impl Memory {
             return true;
         }
         let mut between = std::iter::successors(f.next(load), |&instruction| f.next(instruction)).take(SCAN_LIMIT);
-        f.block_of(user) == block
-            && between.find(|&next| next == user || self.may_touch(f, next, place, false)) == Some(user)
+        // A caller may have aimed an unknown address at this very frame, to have two reads differ.
+        let is_unknown = matches!(place.object, Object::Behind(_));
+        let mut interferes = |next: Value| {
+            (is_unknown && f.effects(next).intersects(Effects::ANY_WRITE)) || self.may_touch(f, next, place, false)
+        };
+        f.block_of(user) == block && between.find(|&next| next == user || interferes(next)) == Some(user)
     }
 }
 

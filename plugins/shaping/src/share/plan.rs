@@ -11,6 +11,9 @@ use super::{
 };
 use crate::goal::Goal;
 
+/// How far up the dominator tree a value may move in one merge.
+const CLIMB_LIMIT: usize = 64;
+
 /// Consecutive demands of one recipe, served by one register.
 #[derive(Clone, Copy)]
 pub struct Group {
@@ -173,7 +176,9 @@ impl Planner<'_, '_> {
             return;
         }
         let [early, late] = if left.start <= right.start { [left, right] } else { [right, left] };
-        let block = self.dominators.common(self.block_at(early.start), self.block_at(late.start));
+        let above = std::iter::successors(Some(self.block_at(early.start)), |&block| self.dominators.parent(block));
+        let covers_both = |&block: &Block| self.dominators.dominates(block, self.block_at(late.start));
+        let Some(block) = above.take(CLIMB_LIMIT).find(covers_both) else { return };
         let start = match block == self.block_at(early.start) {
             true => early.start,
             false => self.line.point(self.f.terminator(block)),
