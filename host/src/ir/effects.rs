@@ -153,7 +153,10 @@ fn status_is_read(tables: &Interner, body: &Body, instruction: Value) -> bool {
 #[inline]
 pub fn effects(tables: &Interner, body: &Body, instruction: Value) -> E {
     let own = own_effects(tables, body, instruction);
-    let sets_status = own.intersects(E::MAY_TRAP | E::READS_STORAGE) || body.opcode(instruction) == Opcode::ASM;
+    let opcode = body.opcode(instruction);
+    // Arithmetic that cannot overflow still clears what an earlier instruction left.
+    let is_alu = opcode.is_binary() || matches!(opcode, Opcode::NOT | Opcode::WIDE | Opcode::WIDE_CMP | Opcode::ASM);
+    let sets_status = is_alu || own.intersects(E::MAY_TRAP | E::READS_STORAGE);
     if sets_status && status_is_read(tables, body, instruction) { own | E::FEEDS_STATUS } else { own }
 }
 

@@ -97,10 +97,18 @@ impl DepthFirst {
             least[current as usize] = semi[current as usize];
         }
         let mut dominator = self.parent.clone();
+        // Each block also knows one far ancestor, laid out so that any climb takes logarithmic time.
+        let (mut far, mut depth) = (ancestor, least);
+        (far[0], depth[0]) = (0, 0);
         for current in 1..count as usize {
-            while dominator[current] > semi[current] {
-                dominator[current] = dominator[dominator[current] as usize];
+            let mut above = dominator[current] as usize;
+            while above > semi[current] as usize {
+                above = if far[above] > semi[current] { far[above] } else { dominator[above] } as usize;
             }
+            let leap = far[above] as usize;
+            let joins_leaps = depth[above] - depth[leap] == depth[leap] - depth[far[leap] as usize];
+            (dominator[current], depth[current]) = (above as u32, depth[above] + 1);
+            far[current] = if joins_leaps { far[leap] } else { above as u32 };
         }
         dominator
     }

@@ -5,7 +5,7 @@
 
 use swayopt_plugin::*;
 
-use crate::edits::{erase_if_dead, reachable_instructions, replace_word, word_operands};
+use crate::edits::{erase_if_dead, feeds_status, reachable_instructions, replace_word, word_operands};
 
 pub const PASS: Pass = Pass::function("bdce", "Drop operations on bits that nothing looks at", run)
     .category("scalar")
@@ -31,7 +31,7 @@ fn run(f: &mut Function) {
 
 /// Which operand of `value` has the same `seen` bits as `value` has.
 fn kept_operand(f: &Function, value: Value, seen: u64) -> Option<usize> {
-    let operands = word_operands(f, value)?;
+    let operands = word_operands(f, value).filter(|_| !feeds_status(f, value))?;
     (0..2).find(|index| match (f.opcode(value), operands[1 - index]) {
         (Opcode::AND, mask) => f.as_word(mask).is_some_and(|mask| seen & !mask == 0),
         (Opcode::OR | Opcode::XOR, other) => seen & surely_possible(f, other) == 0,

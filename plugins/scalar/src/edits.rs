@@ -13,9 +13,10 @@ pub fn reachable_instructions(f: &Function) -> Vec<Value> {
 }
 
 /// The operands of a binary operation on words, without their casts.
+#[inline]
 pub fn word_operands(f: &Function, value: Value) -> Option<[Value; 2]> {
-    let &[a, b] = f.operands(value) else { return None };
-    (f.opcode(value).is_binary() && f.tables().is_word(f.ty(a))).then(|| [f.strip_casts(a), f.strip_casts(b)])
+    let (true, &[a, b]) = (f.opcode(value).is_binary(), f.operands(value)) else { return None };
+    f.tables().is_word(f.ty(a)).then(|| [f.strip_casts(a), f.strip_casts(b)])
 }
 
 /// As [`word_operands`], for one `opcode`.

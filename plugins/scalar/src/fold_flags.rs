@@ -22,7 +22,11 @@ fn run(f: &mut Function) {
     loop {
         let edits = f.changes().len();
         let states = f.analysis::<Flags>().states(f);
-        let instructions: Vec<_> = f.all_instructions().collect();
+        let matters = |&value: &Value| {
+            matches!(f.opcode(value), Opcode::ASM | Opcode::READ_REGISTER)
+                || FlagSet::bit_for(f.opcode(value)).is_some() && states.at(value) != FlagSet::CLEAR
+        };
+        let instructions: Vec<_> = f.all_instructions().filter(matters).collect();
         let mut has_writes = false;
         for &instruction in &instructions {
             has_writes |= !f.is_erased(instruction) && fold(f, instruction, states.at(instruction));
@@ -96,6 +100,12 @@ fn erase_write(f: &mut Function, write: Value) -> bool {
     true
 }
 
+/// Address arithmetic may lose its trap, but must not gain one.
+fn may_wrap_address(f: &Function, instruction: Value) -> bool {
+    matches!(f.opcode(instruction), Opcode::ADD | Opcode::SUB | Opcode::GET_ELEM_PTR)
+        && f.address_step(instruction).is_none()
+}
+
 fn erase_overwritten(f: &mut Function, block: Block) {
     let mut unread = None;
     for instruction in f.instructions(block).collect::<Vec<_>>() {
@@ -103,7 +113,9 @@ fn erase_overwritten(f: &mut Function, block: Block) {
             if let Some(earlier) = unread.replace(instruction) {
                 erase_write(f, earlier);
             }
-        } else if f.effects(instruction).intersects(Effects::READS_FLAG | Effects::CONTROL) {
+        } else if f.effects(instruction).intersects(Effects::READS_FLAG | Effects::CONTROL)
+            || may_wrap_address(f, instruction)
+        {
             unread = None;
         }
     }

@@ -20,6 +20,9 @@ const ROUND_LIMIT: usize = 4;
 const BLOCK_LIMIT: usize = 64;
 
 fn run(f: &mut Function) {
+    if f.blocks().all(|block| f.incoming(block).len() < 2) {
+        return;
+    }
     let limit = f.option("limit");
     for _ in 0..ROUND_LIMIT {
         let order = Postorder::of(f);

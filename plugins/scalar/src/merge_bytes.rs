@@ -94,7 +94,8 @@ impl Merger {
         if is_byte_load(f, instruction) {
             self.loads.insert(instruction, self.stretch);
         } else if let Some(bytes) = self.trace(f, instruction) {
-            let whole = (f.opcode(instruction) == Opcode::OR).then(|| self.rebuild(f, instruction, bytes)).flatten();
+            let is_union = f.opcode(instruction) == Opcode::OR && !effects.contains(Effects::FEEDS_STATUS);
+            let whole = is_union.then(|| self.rebuild(f, instruction, bytes)).flatten();
             let Some(whole) = whole else {
                 self.traced.insert(instruction, bytes);
                 return;

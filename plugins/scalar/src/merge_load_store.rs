@@ -19,6 +19,9 @@ pub const PASS: Pass = Pass::function("merge-load-store", "Move what all arms of
 /// How many casts and addresses are stepped over in search of an instruction.
 const SCAN_LIMIT: usize = 24;
 
+/// A block with this many arguments gets no more, since each takes a register.
+const ARG_LIMIT: usize = 8;
+
 /// An operand in a form that is equal across blocks, and can be built again in any of them.
 #[derive(Clone, Copy, PartialEq)]
 struct Operand {
@@ -139,6 +142,9 @@ fn sink(f: &mut Function, block: Block) -> Option<()> {
                 return None;
             }
         }
+    }
+    if varying.is_some() && result.is_none() && f.args(block).len() >= ARG_LIMIT {
+        return None;
     }
     let types: Vec<_> = f.operands(model).iter().map(|&operand| f.ty(operand)).collect();
     let passed = varying.map(|index| {

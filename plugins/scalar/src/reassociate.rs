@@ -22,6 +22,10 @@ const BARRIERS: Effects =
     Effects::OBSERVABLE.union(Effects::WRITES_STORAGE).union(Effects::CONTROL).union(Effects::WRITES_FLAG);
 
 fn run(f: &mut Function) {
+    // Every rule starts from a sum, difference or product of numbers, or a quotient.
+    if !f.all_instructions().any(|value| FlagSet::bit_for(f.opcode(value)).is_some() && !is_pointer(f, value)) {
+        return;
+    }
     let flags = f.analysis::<Flags>().states(f);
     // Instructions with one number stand in one block, with no barrier between them.
     let mut stretches = SideTable::<Value, u32>::new(f.value_bound());

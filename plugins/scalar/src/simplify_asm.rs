@@ -334,6 +334,10 @@ fn fuse_status(f: &mut Function, reader: Value) {
             }
             None => AsmOp::new("srdd", &registers, None),
         },
+        opcode if (opcode.is_binary() || opcode == Opcode::NOT) && FlagSet::bit_for(opcode).is_none() => {
+            let zero = f.u64(0);
+            return replace_word(f, reader, zero);
+        }
         opcode => match BINARY.iter().find(|(_, known)| *known == opcode) {
             Some((name, _)) if FlagSet::bit_for(opcode).is_some() && f.tables().is_word(f.ty(setter)) => {
                 AsmOp::new(name, &[registers[2], registers[0], registers[1]], None)

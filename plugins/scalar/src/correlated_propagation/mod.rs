@@ -11,7 +11,8 @@ use swayopt_plugin::*;
 
 use crate::const_folding::fold_branch;
 use crate::edits::{
-    edge_for, erase_unreachable, feeds_status, is_number, reachable_instructions, replace_word, word_operands,
+    edge_for, erase_unreachable, feeds_status, is_number, is_pointer, reachable_instructions, replace_word,
+    word_operands,
 };
 
 pub const PASS: Pass = Pass::function("correlated-propagation", "Fold what earlier branches and checks decide", run)
@@ -32,6 +33,10 @@ enum Finding {
 }
 
 fn run(f: &mut Function) {
+    let is_decidable = |value| f.opcode(value) == Opcode::CBR || f.opcode(value).is_binary() && !is_pointer(f, value);
+    if !f.all_instructions().any(is_decidable) {
+        return;
+    }
     fix_steady_args(f);
     let ranges = f.analysis::<ValueRanges>();
     let instructions = reachable_instructions(f);

@@ -1,11 +1,12 @@
 //! Conditional branches: negated conditions, choices between 0 and 1, and two tests of one pair.
 
+use smallvec::SmallVec;
 use swayopt_plugin::*;
 
 use super::{cases, comparisons::negation};
 use crate::{
     const_folding::fold_branch,
-    edits::{arithmetic, edge_for, split_pointer, with_constant, word_operands},
+    edits::{arithmetic, edge_for, is_free, is_pointer, split_pointer, with_constant, word_operands},
 };
 
 /// The most instructions in the block of a second test, and between a test of memory and its branch.
@@ -43,12 +44,12 @@ pub fn simplify(f: &mut Function, branch: Value) {
 #[derive(PartialEq)]
 pub struct Jump {
     pub target: Block,
-    pub args: Vec<Value>,
+    pub args: SmallVec<[Value; 4]>,
 }
 
 impl Jump {
     pub fn direct(f: &Function, edge: Edge) -> Self {
-        Self { target: f.target(edge), args: f.edge_args(edge).to_vec() }
+        Self { target: f.target(edge), args: f.edge_args(edge).into() }
     }
 
     /// As [`Self::direct`], past a block that only jumps on.
@@ -206,7 +207,10 @@ fn second_test(f: &Function, branch: Value, first: Test, value: Value, block: Bl
     let second = Test::of(f, value)?;
     let accepts = second.accepts_of(f, first)?;
     let is_idle = |instruction| {
-        let is_address = f.address_step(instruction).is_some() && f.effects(instruction).is_removable();
+        // Any other address might overflow where it was not computed before.
+        let is_address = is_pointer(f, instruction)
+            && is_free(f, instruction)
+            && first.operands.contains(&split_pointer(f, instruction));
         instruction == second.value
             || instruction == f.terminator(block)
             || is_address

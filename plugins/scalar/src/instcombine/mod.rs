@@ -27,45 +27,73 @@ pub const PASS: Pass = Pass::function("instcombine", "Simplify instructions by l
     .category("scalar")
     .followed_by(&["simplify-cfg"]);
 
-/// A rule can enable one further along than the worklist reaches, so sweeps repeat; two are usual.
+/// A change of edges can enable rules anywhere, so sweeps repeat while branches change.
 const SWEEP_LIMIT: usize = 8;
 
 fn run(f: &mut Function) {
     for _ in 0..SWEEP_LIMIT {
-        let edits = f.changes().len();
         let instructions = reachable_instructions(f);
         // Code that never runs may use its own results, and no rule would come to an end there.
         if instructions.len() != f.instruction_count() {
             erase_unreachable(f);
         }
-        let mut worklist = Worklist::new(f, instructions);
-        while let Some(value) = worklist.pop(f) {
-            if f.opcode(value).is_instruction() {
-                visit(f, value);
-            }
-        }
-        if f.changes().len() == edits {
+        if !sweep(f, &instructions) {
             return;
         }
     }
 }
 
+/// Settles each instruction before any that uses it. Tells whether a branch changed.
+fn sweep(f: &mut Function, instructions: &[Value]) -> bool {
+    let mut is_waiting = SideTable::<Value, bool>::new(f.value_bound());
+    instructions.iter().for_each(|&instruction| is_waiting[instruction] = true);
+    // Branches come last, since their rules look ahead into the blocks that they lead to.
+    let (branches, others): (Vec<_>, Vec<_>) = instructions.iter().partition(|&&value| f.opcode(value) == Opcode::CBR);
+    let (mut touched, mut changes_seen, mut changed_branch) = (Vec::new(), f.changes().len(), false);
+    for instruction in others.into_iter().chain(branches) {
+        touched.push(instruction);
+        while let Some(value) = touched.pop() {
+            is_waiting[value] = false;
+            let is_branch = f.opcode(value) == Opcode::CBR;
+            visit(f, value);
+            let changes = &f.changes()[changes_seen..];
+            changed_branch |= is_branch && (!changes.is_empty() || f.opcode(value) != Opcode::CBR);
+            changes_seen += changes.len();
+            touched.extend(changes.iter().rev().filter(|&&value| !std::mem::replace(&mut is_waiting[value], true)));
+        }
+    }
+    changed_branch
+}
+
 fn visit(f: &mut Function, value: Value) {
     let opcode = f.opcode(value);
-    if !f.is_used(value) && is_needless(f, value) {
-        return f.erase(value);
-    }
     if opcode == Opcode::CBR {
         return branches::simplify(f, value);
     }
-    let has_rules = opcode.0 <= Opcode::GET_ELEM_PTR.0
-        || matches!(opcode, Opcode::ASM | Opcode::READ_REGISTER | Opcode::GTF | Opcode::WIDE_CMP);
-    if !has_rules || feeds_status(f, value) {
+    if !opcode.is_instruction() || opcode.is_terminator() {
         return;
     }
-    match fold(f, value).or_else(|| rewrite(f, value)) {
-        Some(new) => replace_word(f, value, new),
-        None => simplify_asm::simplify(f, value),
+    if !f.is_used(value) && is_needless(f, value) {
+        return f.erase(value);
+    }
+    let new = match opcode {
+        Opcode::CAST_PTR | Opcode::PTR_TO_INT | Opcode::INT_TO_PTR => addresses::shorten_cast(f, value),
+        Opcode::GET_ELEM_PTR => addresses::flatten_element(f, value),
+        Opcode::WIDE_CMP if !feeds_status(f, value) => comparisons::simplify_wide(f, value),
+        Opcode::GTF => environment::unify_field(f, value),
+        _ if !opcode.is_binary()
+            && !matches!(opcode, Opcode::NOT | Opcode::BITCAST | Opcode::ASM | Opcode::READ_REGISTER) =>
+        {
+            None
+        }
+        _ if feeds_status(f, value) => None,
+        _ => match fold(f, value).or_else(|| rewrite(f, value)) {
+            None => return simplify_asm::simplify(f, value),
+            new => new,
+        },
+    };
+    if let Some(new) = new {
+        replace_word(f, value, new);
     }
 }
 
@@ -81,12 +109,9 @@ fn rewrite(f: &mut Function, value: Value) -> Option<Value> {
         return addresses::shorten_cast(f, value);
     }
     match f.opcode(value) {
-        Opcode::GET_ELEM_PTR => addresses::flatten_element(f, value),
         Opcode::ADD | Opcode::SUB => addresses::simplify_sum(f, value).or_else(|| bits::simplify(f, value)),
         Opcode::EQ | Opcode::LT | Opcode::GT => comparisons::simplify(f, value),
-        Opcode::WIDE_CMP => comparisons::simplify_wide(f, value),
         Opcode::BITCAST => comparisons::simplify_truth(f, value),
-        Opcode::GTF => environment::unify_field(f, value),
         Opcode::ASM => asm::simplify(f, value),
         Opcode::NOT => bits::simplify_not(f, value),
         _ => bits::simplify(f, value),
