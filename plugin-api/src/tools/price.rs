@@ -197,7 +197,12 @@ impl Function<'_> {
             }
             Opcode::ASM => {
                 let asm = self.tables().asm_data(Asm(node.imm as u32));
-                asm.ops.iter().map(|op| vm(op.mnemonic.as_str())).sum()
+                let price = |op: &AsmOp| match op.mnemonic.as_str() {
+                    // It stands for that many `noop`s.
+                    "blob" => Price::simple(op.immediate.unwrap_or(0).min(1 << 24)),
+                    mnemonic => vm(mnemonic),
+                };
+                asm.ops.iter().map(price).sum()
             }
             Opcode::LOG if self.tables().is_word(self.ty(operands[0])) && self.pointee(operands[0]).is_none() => {
                 vm("log")

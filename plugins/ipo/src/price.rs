@@ -4,6 +4,9 @@ use swayopt_plugin::{fuel::ARGUMENT_REGISTERS, *};
 
 use crate::calls::{is_value, returns};
 
+/// Sizes are added up, so no instruction counts for more than this, which is past every limit.
+const HUGE: u64 = 1 << 10;
+
 /// The size of a call that passes `arguments` words.
 pub fn call(arguments: usize, has_result: bool) -> i32 {
     let stacked = if arguments > ARGUMENT_REGISTERS { arguments + 2 - ARGUMENT_REGISTERS } else { 0 };
@@ -61,7 +64,7 @@ pub fn operation(f: &Function<'_>, instruction: Value) -> i32 {
     match f.opcode(instruction) {
         Opcode::GET_LOCAL | Opcode::GET_GLOBAL => 0,
         Opcode::ALLOC => 2,
-        _ => f.price(instruction).instructions as i32 - loads.count() as i32,
+        _ => f.price(instruction).instructions.min(HUGE) as i32 - loads.count() as i32,
     }
 }
 

@@ -176,9 +176,8 @@ impl Sketch {
                     Some((asm, 1)) if inputs.len() == 2 && inputs.iter().all(|input| input.touched == 0) => {
                         (Kind::Alu(asm), 1)
                     }
-                    Some((_, length)) => (Kind::Other, length as i32),
-                    None if matches!(opcode, Opcode::MEM_COPY_VAL | Opcode::MEM_COPY_BYTES) => (Kind::Copy, 1),
-                    None => (Kind::Other, price::operation(f, instruction)),
+                    _ if matches!(opcode, Opcode::MEM_COPY_VAL | Opcode::MEM_COPY_BYTES) => (Kind::Copy, 1),
+                    _ => (Kind::Other, price::operation(f, instruction)),
                 }
             }
         };

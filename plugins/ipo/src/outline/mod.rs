@@ -10,8 +10,9 @@
 mod extract;
 mod listing;
 
-use std::{cmp::Reverse, collections::BinaryHeap};
+use std::{cmp::Reverse, collections::BinaryHeap, hash::BuildHasher};
 
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 use swayopt_plugin::{fuel::ARGUMENT_REGISTERS, *};
 
@@ -36,7 +37,9 @@ pub const PASS: Pass = Pass::module("outline", "Move repeated runs of code into 
 const LENGTH_LIMIT: usize = 128;
 /// The most values and locals that a run takes from outside, those that move along included.
 const INPUT_LIMIT: usize = 12;
-const ROUND_LIMIT: usize = 4;
+/// Bounds the search where code repeats without end. Real programs need a small part of it.
+const EFFORT_PER_STEP: usize = 48;
+const ROUND_LIMIT: usize = 3;
 
 fn run(module: &mut Module<'_>) {
     let penalty = module.option::<u64>("penalty").min(1 << 16) as i32;
@@ -79,29 +82,36 @@ struct Growing {
     inputs: SmallVec<[Operand; 4]>,
     /// The last step that it must hold.
     tied_to: usize,
+    /// A hash of its constants.
+    constants: u64,
+    size: i32,
 }
 
 #[derive(PartialEq, Eq, Hash)]
 enum Feed {
     Step(usize, i64),
     Input(usize, i64),
-    Constant(Option<Operand>),
+    Constant,
 }
 
 impl Growing {
     /// Takes in step `length`, and tells how it is fed.
-    fn lengthen(&mut self, listing: &Listing, length: usize, is_exact: bool) -> Option<(u32, SmallVec<[Feed; 3]>)> {
+    fn lengthen(&mut self, listing: &Listing, length: usize) -> Option<(u32, SmallVec<[Feed; 3]>)> {
         let place = listing.places.get(self.start + length - 1)?;
         self.tied_to = self.tied_to.max(place.ties[1]);
         if place.role == Role::Fixture || place.ties[0] < self.start || self.tied_to >= self.start + LENGTH_LIMIT {
             return None;
         }
         let (step, earlier) = listing.run(self.start, length).split_last()?;
+        self.size += step.size();
         let mut feeds = SmallVec::new();
         for &(operand, _) in &step.operands {
             feeds.push(match operand.producer(earlier) {
                 Some(position) => Feed::Step(position, operand.offset),
-                None if operand.is_fixed() => Feed::Constant(is_exact.then_some(operand)),
+                None if operand.is_fixed() => {
+                    self.constants = FxBuildHasher.hash_one((self.constants, operand));
+                    Feed::Constant
+                }
                 None => {
                     let known = self.inputs.iter().position(|input| input.base == operand.base);
                     let position = known.unwrap_or(self.inputs.len());
@@ -116,6 +126,14 @@ impl Growing {
         (self.inputs.len() <= INPUT_LIMIT).then_some((step.operation, feeds))
     }
 
+    /// Whether it is complete, and larger than the least that a call could cost.
+    fn could_pay(&self, listing: &Listing, length: usize, penalty: i32) -> bool {
+        let values = self.inputs.iter().filter(|input| !input.is_in_object()).count();
+        let least = Linkage { parameters: values, ..Linkage::default() };
+        let call = i64::from(price::call(values, false)) + fine(listing, self.start, least, penalty);
+        self.tied_to < self.start + length && i64::from(self.size) > call
+    }
+
     /// A bit for each input that could move along.
     fn private_inputs(&self, listing: &Listing, length: usize) -> u32 {
         self.inputs.iter().fold(0, |bits, &input| bits << 1 | u32::from(listing.is_private(input, self.start, length)))
@@ -125,24 +143,27 @@ impl Growing {
 /// The gain, the length and the starts of each set of runs that would pay.
 fn candidates(listing: &Listing, penalty: i32) -> BinaryHeap<(i32, usize, Reverse<Vec<usize>>)> {
     let mut found = BinaryHeap::new();
-    // Runs that agree in their constants pass fewer arguments, so they are also tried apart from the rest.
-    for is_exact in [true, false] {
-        let all = (0..listing.steps.len()).map(|start| Growing { start, inputs: SmallVec::new(), tied_to: start });
-        let mut waiting = vec![(all.collect::<Vec<_>>(), 1)];
-        while let Some((runs, length)) = waiting.pop() {
-            for part in alike(runs, |run| run.lengthen(listing, length, is_exact)) {
-                let whole: Vec<&Growing> = part.iter().filter(|run| run.tied_to < run.start + length).collect();
-                let mut sets = alike(whole.iter().copied(), |run| Some(run.private_inputs(listing, length)));
-                if sets.first().is_none_or(|set| set.len() < whole.len()) {
-                    sets.push(whole);
-                }
-                for set in sets {
-                    let starts: Vec<usize> = set.iter().map(|run| run.start).collect();
-                    let outline = Outline::judge(listing, &starts, length, penalty);
-                    found.extend(outline.map(|outline| (outline.gain, length, Reverse(outline.starts))));
-                }
-                waiting.push((part, length + 1));
+    let begin = |start| Growing { start, inputs: SmallVec::new(), tied_to: start, constants: 0, size: 0 };
+    let mut waiting = vec![((0..listing.steps.len()).map(begin).collect::<Vec<_>>(), 1)];
+    let mut effort = EFFORT_PER_STEP * (listing.steps.len() + LENGTH_LIMIT);
+    while let Some((runs, length)) = waiting.pop().filter(|_| effort > 0) {
+        effort = effort.saturating_sub(runs.len());
+        for part in alike(runs, |run| run.lengthen(listing, length)) {
+            let whole: Vec<&Growing> = part.iter().filter(|run| run.could_pay(listing, length, penalty)).collect();
+            // Runs that agree in their constants or their own locals pass fewer arguments, so they are
+            // also tried apart from the rest.
+            let mut sets =
+                alike(whole.iter().copied(), |run| Some((run.constants, run.private_inputs(listing, length))));
+            if whole.len() > 1 && sets.first().is_none_or(|set| set.len() < whole.len()) {
+                sets.push(whole);
             }
+            for set in sets {
+                let starts: Vec<usize> = set.iter().map(|run| run.start).collect();
+                effort = effort.saturating_sub((starts.len() * length).min(listing.steps.len()) / 4);
+                let outline = Outline::judge(listing, &starts, length, penalty);
+                found.extend(outline.map(|outline| (outline.gain, length, Reverse(outline.starts))));
+            }
+            waiting.push((part, length + 1));
         }
     }
     found
@@ -170,16 +191,12 @@ impl Outline {
             _ => true,
         };
         let size_at = |start: usize| listing.run(start, length).iter().map(Step::size).sum::<i32>();
-        let fine = |start: usize, linkage: Linkage| {
-            i64::from(listing.places[start].weight * linkage.gas()) * i64::from(penalty) / 20
-        };
         let (mut result, mut free_from, mut kept) = (None, 0, Vec::new());
         for &start in starts {
             let mut outputs = (0..length).filter(|step| listing.places[start + step].last_use >= start + length);
             if start >= free_from
                 && let (output, None) = (outputs.next(), outputs.next())
                 && (output.is_none() || result.is_none() || output == result)
-                && i64::from(size_at(start)) > 1 + fine(start, Linkage { returns, ..Linkage::default() })
             {
                 (result, free_from) = (result.or(output), start + length);
                 kept.push(start);
@@ -210,7 +227,7 @@ impl Outline {
             let function = listing.places[start].function;
             let is_first = std::mem::replace(&mut last_function, function) != function;
             let prologue = if is_first { listing.first_call_sizes[function] } else { 0 };
-            gain += i64::from(size_at(start) - call - arguments - prologue) - fine(start, linkage);
+            gain += i64::from(size_at(start) - call - arguments - prologue) - fine(listing, start, linkage, penalty);
         }
         let gain = i32::try_from(gain).ok().filter(|&gain| gain > 0 && linkage.parameters <= ARGUMENT_REGISTERS)?;
         Some(Self { starts: kept, length, template, is_private, result, returns, gain })
@@ -225,4 +242,9 @@ fn revert_size(places: &[listing::Place]) -> i32 {
     codes.sort_unstable();
     codes.dedup();
     codes.iter().map(|&code| 1 + Form::Register.size(Base::Word(code).into())).sum()
+}
+
+/// The instructions that the gas of a call at `start` is worth.
+fn fine(listing: &Listing, start: usize, linkage: Linkage, penalty: i32) -> i64 {
+    i64::from(listing.places[start].weight * linkage.gas()) * i64::from(penalty) / 20
 }
