@@ -2,6 +2,7 @@
 # Makes a release archive for this platform, and prints its path.
 # With --with-forc it also holds forc-opt, which takes a quarter of an hour more to build.
 set -euo pipefail
+shopt -s nullglob
 cd "$(dirname "$0")/.."
 
 programs=(opt)

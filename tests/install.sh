@@ -11,7 +11,8 @@ export CARGO_TARGET_DIR=$work/target
 
 git clone --quiet "$repository" checkout
 cargo install --quiet --locked --path checkout/host --root by-path
-tar -xzf "$(checkout/host/release-archive.sh)"
+archive=$(checkout/host/release-archive.sh)
+tar -xzf "$archive"
 mv swayopt-* by-archive
 cargo install --quiet --locked --git "file://$work/checkout" swayopt --root by-git
 
