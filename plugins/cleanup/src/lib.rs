@@ -2,8 +2,9 @@
 
 #![forbid(unsafe_code)]
 
+mod certain_traps;
 mod dce;
 mod globals_dce;
 mod simplify_cfg;
 
-swayopt_plugin::export_passes![dce::PASS, globals_dce::PASS, simplify_cfg::PASS];
+swayopt_plugin::export_passes![certain_traps::PASS, dce::PASS, globals_dce::PASS, simplify_cfg::PASS];

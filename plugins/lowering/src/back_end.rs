@@ -5,11 +5,11 @@
 
 use swayopt_plugin::{AsmData, AsmOp, Block, Edge, Function, Opcode, Postorder, Register, SideTable, Type, Value};
 
-/// Opcodes that can trap, and that the back end drops when their result is unused.
-const CHECKED: &[&str] = &[
-    "add", "addi", "sub", "subi", "mul", "muli", "div", "divi", "mod", "modi", "exp", "expi", "mlog", "mroo", "gm",
-    "gtf", "bal", "csiz", "bsiz", "time", "bhei", "epar",
-];
+/// Opcodes that can trap, and that the back end drops unless their result, `$of` or `$err` is used.
+const SETS_STATUS: &[&str] =
+    &["add", "addi", "sub", "subi", "mul", "muli", "div", "divi", "mod", "modi", "exp", "expi", "mlog", "mroo"];
+/// Opcodes that can trap, and that it drops unless their result is used.
+const QUERIES: &[&str] = &["gm", "gtf", "bal", "csiz", "bsiz", "time", "bhei", "epar"];
 /// The other opcodes that it drops.
 const UNCHECKED: &[&str] = &[
     "and", "andi", "or", "ori", "xor", "xori", "not", "sll", "slli", "srl", "srli", "eq", "lt", "gt", "move", "movi",
@@ -17,7 +17,7 @@ const UNCHECKED: &[&str] = &[
 ];
 
 pub fn is_checked(op: &AsmOp) -> bool {
-    CHECKED.contains(&op.mnemonic.as_str())
+    [SETS_STATUS, QUERIES].iter().any(|list| list.contains(&op.mnemonic.as_str()))
 }
 
 fn is_droppable(op: &AsmOp) -> bool {
@@ -189,13 +189,16 @@ impl<'f, 'a> Model<'f, 'a> {
         if self.live[value] {
             need(&mut is_needed, asm.result);
         }
-        let mut unused = Vec::new();
+        let is_status = |register: &Register| matches!(*register, Register::OF | Register::ERR);
+        let (mut unused, mut status_is_read) = (Vec::new(), self.live[value] && is_status(&asm.result));
         for (index, (op, step)) in asm.ops.iter().zip(self.run_asm(value).0).enumerate().rev() {
             let written = written_slot(op).filter(|_| is_droppable(op));
-            let is_used = written.is_none_or(|slot| std::mem::take(&mut is_needed[slot]));
+            let feeds_status = std::mem::take(&mut status_is_read) && SETS_STATUS.contains(&op.mnemonic.as_str());
+            let is_used = written.is_none_or(|slot| std::mem::take(&mut is_needed[slot])) || feeds_status;
             if step.result.is_some() || !(is_used || is_checked(op)) || is_empty_copy(op, step) {
                 continue;
             }
+            status_is_read = op.registers.iter().any(is_status);
             unused.extend((!is_used).then_some(index));
             op.registers.iter().skip(usize::from(written.is_some())).for_each(|&input| need(&mut is_needed, input));
         }

@@ -8,6 +8,7 @@
 mod address;
 mod branches;
 mod build_words;
+mod cold_frames;
 mod configurables;
 mod expand_log;
 mod goal;
@@ -22,6 +23,7 @@ swayopt_plugin::export_passes![
     configurables::PASS,
     trim_data::PASS,
     pack_frame::PASS,
+    cold_frames::PASS,
     select::PASS,
     branches::PASS,
     share::PASS,
