@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 TUTORIAL = Path(__file__).resolve().parent.parent / "docs" / "tutorial.md"
-BLOCK = re.compile(r"(?:^`(?P<path>[^`\n]+)`:\n\n)?^```(?P<kind>\w+)\n(?P<body>.*?)^```$", re.M | re.S)
+BLOCK = re.compile(r"(?:^`(?P<path>[^`\n]+)`:\n\n)?^```(?P<kind>\w+)\n(?P<body>.*?)^```$", re.MULTILINE | re.DOTALL)
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -25,7 +25,9 @@ def run(command: str, expected: list[str], environment: dict[str, str]) -> None:
         return
     # This is all that `forc` does with a plugin's name.
     words = re.sub("^forc opt", "forc-opt", command).split()
-    result = subprocess.run(words, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    result = subprocess.run(
+        words, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
+    )
     lines = [line.strip() for line in COLOUR.sub("", result.stdout).splitlines()]
     for wanted in expected:
         pattern = ".*".join(map(re.escape, wanted.split("...")))
@@ -59,7 +61,7 @@ def main(opt: str, forc_opt: str) -> None:
         os.chdir(work)
         for block in BLOCK.finditer(TUTORIAL.read_text()):
             if block["kind"] == "console":
-                for step in re.split(r"^\$ ", block["body"], flags=re.M)[1:]:
+                for step in re.split(r"^\$ ", block["body"], flags=re.MULTILINE)[1:]:
                     command, *expected = step.splitlines()
                     run(command, expected, environment)
             elif block["kind"] == "diff":
