@@ -13,7 +13,7 @@ use crate::{
     calls::erase_run,
     fingerprint::is_transparent,
     heat::weights,
-    sequence::{Base, Blueprint, Operations, Step, Template, alike},
+    sequence::{Base, Blueprint, Operations, Step, Template, alike, run_size},
 };
 
 pub const PASS: Pass = Pass::function("merge-tails", "Share the endings of blocks, such as revert paths", run)
@@ -155,9 +155,9 @@ fn judge(f: &Function<'_>, tails: &[Tail], members: &[usize], length: usize) -> 
         let passed = template.arguments.len() as i32;
         let is_bypassed = tail.is_whole && tail.steps.len() == length && passed == 0;
         let added = if is_bypassed { 0 } else { 1 + passed + tail.penalty };
-        run.iter().map(Step::size).sum::<i32>() + jump_size - added
+        run_size(run) + jump_size - added
     };
-    let gain = members.iter().zip(&runs).map(saved).sum::<i32>() - template.size - jump_size;
+    let gain = members.iter().zip(&runs).map(saved).sum::<i32>() - template.size(runs[0], |_| false) - jump_size;
     // One of the blocks falls into the shared one.
     let gain = gain + i32::from(!is_jump && length > 2);
     (gain > 0).then_some((gain, template))

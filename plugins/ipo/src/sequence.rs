@@ -173,6 +173,22 @@ impl Step {
     }
 }
 
+/// The size of some operands, of which each is made once and then kept in a register.
+fn operands_size(operands: impl Iterator<Item = (Operand, Form)>) -> i32 {
+    let mut made = SmallVec::<[Operand; 8]>::new();
+    for (operand, _) in operands.filter(|&(operand, form)| form.size(operand) > 0) {
+        if !made.contains(&operand) {
+            made.push(operand);
+        }
+    }
+    made.len() as i32
+}
+
+pub fn run_size(run: &[Step]) -> i32 {
+    run.iter().map(|step| step.own_size).sum::<i32>()
+        + operands_size(run.iter().flat_map(|step| step.operands.iter().copied()))
+}
+
 fn reads_status(f: &Function<'_>, instruction: Value) -> bool {
     f.opcode(instruction) != Opcode::CALL && f.effects(instruction).contains(Effects::READS_STATUS)
 }
@@ -210,17 +226,16 @@ pub struct Template {
     pub sources: Vec<SmallVec<[Source; 3]>>,
     /// For each parameter, what each run passes.
     pub arguments: Vec<Vec<Operand>>,
-    pub size: i32,
 }
 
 impl Template {
     /// The template of `runs`, if they agree on which steps feed which. It shares values and locals
     /// with them only if it `stays_in_function`.
     pub fn of(runs: &[&[Step]], stays_in_function: bool, parameter_limit: usize) -> Option<Self> {
-        let mut template = Self { sources: Vec::new(), arguments: Vec::new(), size: 0 };
+        let mut template = Self { sources: Vec::new(), arguments: Vec::new() };
         for (position, step) in runs[0].iter().enumerate() {
             let mut sources = SmallVec::new();
-            for (index, &(first, form)) in step.operands.iter().enumerate() {
+            for (index, &(first, _)) in step.operands.iter().enumerate() {
                 let operand = |run: &[Step]| run[position].operands[index].0;
                 let producer = |run: &[Step]| operand(run).producer(&run[..position]);
                 let inner = producer(runs[0]);
@@ -235,18 +250,11 @@ impl Template {
                     }
                     None => template.parameter(runs.iter().map(|run| operand(run)).collect())?,
                 };
-                template.size += form.size(match source {
-                    Source::Shared(operand) => operand,
-                    Source::Parameter(_, offset) | Source::Step(_, offset) => {
-                        Operand { base: Base::Value(Value::NONE), offset }
-                    }
-                });
                 sources.push(source);
             }
             if template.arguments.len() > parameter_limit {
                 return None;
             }
-            template.size += step.own_size;
             template.sources.push(sources);
         }
         Some(template)
@@ -271,11 +279,20 @@ impl Template {
         Some(Source::Parameter(position, shift))
     }
 
-    /// What the template grows by if some parameters are locals, whose addresses it then computes.
-    pub fn addresses_of(&self, model: &[Step], is_local: impl Fn(usize) -> bool) -> i32 {
+    /// Its size, given one of its runs and which of its parameters stand for locals of its own.
+    pub fn size(&self, model: &[Step], is_local: impl Fn(usize) -> bool) -> i32 {
+        let operand = |source| match source {
+            Source::Shared(operand) => operand,
+            Source::Parameter(index, offset) if is_local(index) => {
+                Operand { base: Base::Local(Local::at(index)), offset }
+            }
+            // Any handles will do that tell the sources apart.
+            Source::Parameter(index, offset) => Operand { base: Base::Value(Value::at(2 * index)), offset },
+            Source::Step(index, offset) => Operand { base: Base::Value(Value::at(2 * index + 1)), offset },
+        };
         let uses = self.sources.iter().zip(model).flat_map(|(sources, step)| sources.iter().zip(&step.operands));
-        let is_computed = |(source, (_, form)): &(&Source, &(Operand, Form))| matches!(**source, Source::Parameter(parameter, 0) if is_local(parameter) && *form != Form::WordAddress);
-        uses.filter(is_computed).count() as i32
+        model.iter().map(|step| step.own_size).sum::<i32>()
+            + operands_size(uses.map(|(&source, &(_, form))| (operand(source), form)))
     }
 
     /// A type for each parameter: that of its first use in `model`.

@@ -2,9 +2,9 @@
 //!
 //! A hash, a comparison or 256-bit arithmetic on constant bytes is done at compile time. A hash of
 //! bytes that were hashed before becomes a copy, as does a read of storage slots whose content is
-//! still in memory. Any storage write or contract call in between ends what is known of storage.
+//! still in memory, or a call that only turns the same inputs into a result. Any storage write or contract call in between ends what is known of storage.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use sha2::Digest;
 use swayopt_plugin::*;
 
@@ -26,6 +26,8 @@ enum Question {
     Hash(Mnemonic, Contents),
     /// The key, and the number of bytes.
     Slots(Contents, u64),
+    /// The callee, the arguments whose bits it sees, and the memory that it reads.
+    Call(FunctionId, Vec<Value>, Vec<Contents>),
 }
 
 /// Where an answer was left.
@@ -49,7 +51,7 @@ fn run(f: &mut Function) {
         matches!(f.opcode(instruction), Opcode::WIDE | Opcode::WIDE_CMP | Opcode::STATE_LOAD_QUAD_WORD)
             || lone_op(f, instruction).is_some_and(|mnemonic| matches!(mnemonic.as_str(), "s256" | "k256" | "meq"))
     };
-    if !f.values().any(|instruction| is_candidate(&instruction)) {
+    if !f.values().any(|instruction| is_candidate(&instruction)) && !repeats_a_call(f) {
         return;
     }
     let mut reuse = Reuse { dominators: f.analysis(), answers: FxHashMap::default() };
@@ -58,6 +60,35 @@ fn run(f: &mut Function) {
             reuse.visit(f, history, instruction, touches);
         }
     });
+}
+
+/// Whether two calls have one callee that gives its result through a pointer.
+fn repeats_a_call(f: &Function) -> bool {
+    let has_result = |&callee: &FunctionId| {
+        f.tables().signature(callee).params.iter().any(|param| param.flags.contains(ParamFlags::RESULT))
+    };
+    let mut seen = FxHashSet::default();
+    f.values().filter_map(|value| f.as_call(value)).filter(has_result).any(|callee| !seen.insert(callee))
+}
+
+/// What `call` asks, if its callee only computes a result from its arguments and from `reads`.
+fn call_question(f: &Function, history: &History, call: Value, reads: &[Touch]) -> Option<Question> {
+    let (callee, summaries) = (f.as_call(call)?, &history.summaries);
+    // A second call cannot revert or trap where the first did not.
+    let mut harmless =
+        Effects::READS_MEMORY | Effects::WRITES_MEMORY | Effects::CONTROL | Effects::MAY_TRAP | Effects::MAY_FAULT;
+    harmless.set(Effects::READS_FLAG, !summaries.of_module().contains(Effects::WRITES_FLAG));
+    if !harmless.contains(summaries.of_function(callee)) || f.ty(call) != Type::UNIT {
+        return None;
+    }
+    let seen =
+        f.operands(call).iter().enumerate().filter(|&(position, _)| summaries.param(callee, position).captured != 0);
+    let read = reads.iter().map(|touch| history.contents(f, touch.region).filter(|_| !touch.writes));
+    Some(Question::Call(
+        callee,
+        seen.map(|(_, &argument)| f.strip_casts(argument)).collect(),
+        read.collect::<Option<_>>()?,
+    ))
 }
 
 /// The opcode of an asm block that has one, and whose result, if any, is that opcode's first register.
@@ -97,6 +128,10 @@ impl Reuse {
                     data.region.size()?,
                 );
                 self.remember(f, history, instruction, question, data, Value::NONE)
+            }
+            (Opcode::CALL, [reads @ .., result]) if result.writes && result.definite => {
+                let question = call_question(f, history, instruction, reads)?;
+                self.ask(f, history, instruction, question, result, Value::NONE)
             }
             (Opcode::ASM, [first, second]) if first.operand.is_some() && second.operand.is_some() => {
                 let mnemonic = lone_op(f, instruction)?;

@@ -19,7 +19,7 @@ use swayopt_plugin::{fuel::ARGUMENT_REGISTERS, *};
 use self::listing::{Listing, Role, Way};
 use crate::{
     price::{self, Linkage},
-    sequence::{Base, Form, Operand, Step, Template, alike},
+    sequence::{Base, Form, Operand, Step, Template, alike, run_size},
 };
 
 pub const PASS: Pass = Pass::module("outline", "Move repeated runs of code into functions", run)
@@ -190,7 +190,6 @@ impl Outline {
             Role::Instruction(opcode) => !opcode.is_terminator(),
             _ => true,
         };
-        let size_at = |start: usize| listing.run(start, length).iter().map(Step::size).sum::<i32>();
         let (mut result, mut free_from, mut kept) = (None, 0, Vec::new());
         for &start in starts {
             let mut outputs = (0..length).filter(|step| listing.places[start + step].last_use >= start + length);
@@ -218,8 +217,9 @@ impl Outline {
             makes_calls: places.iter().any(|place| place.role == Role::Instruction(Opcode::CALL)),
             returns,
         };
-        let moved_addresses = template.addresses_of(runs[0], |parameter| is_private[parameter]);
-        let mut gain = -i64::from(template.size + moved_addresses + linkage.size() + revert_size(places));
+        let mut gain = -i64::from(
+            template.size(runs[0], |parameter| is_private[parameter]) + linkage.size() + revert_size(places),
+        );
         let mut last_function = FunctionId::NONE;
         for (run, &start) in kept.iter().enumerate() {
             let call = price::call(linkage.parameters, linkage.has_result) + i32::from(!returns);
@@ -227,7 +227,8 @@ impl Outline {
             let function = listing.places[start].function;
             let is_first = std::mem::replace(&mut last_function, function) != function;
             let prologue = if is_first { listing.first_call_sizes[function] } else { 0 };
-            gain += i64::from(size_at(start) - call - arguments - prologue) - fine(listing, start, linkage, penalty);
+            gain +=
+                i64::from(run_size(runs[run]) - call - arguments - prologue) - fine(listing, start, linkage, penalty);
         }
         let gain = i32::try_from(gain).ok().filter(|&gain| gain > 0 && linkage.parameters <= ARGUMENT_REGISTERS)?;
         Some(Self { starts: kept, length, template, is_private, result, returns, gain })
