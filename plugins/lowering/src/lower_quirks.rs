@@ -3,16 +3,18 @@
 //! - the unit result of a store, a copy and the like as an operand, which has no register;
 //! - a `cbr` with both edges to one block that has arguments;
 //! - a contract call after a read of `$ret` in the same block. The back end does not know that the
-//!   call changes `$ret`, and would load through the new value. It forgets all it knows at a label.
+//!   call changes `$ret`, and would load through the new value. It forgets all it knows at a label;
+//! - a write that may have no bytes, in a function with a frame. The VM traps on one at `$sp`, which is
+//!   where the last local ends, so the frame gets a spare word.
 
-use swayopt_plugin::{Block, Edge, Function, Opcode, Pass, Register, Type, Value};
+use swayopt_plugin::{Access, Block, Edge, Effects, Function, Opcode, Pass, Register, Type, Value};
 
 pub const PASS: Pass = Pass::function("lower-quirks", "Rewrite valid forms that the back end mishandles", run)
     .category("lowering")
     .mandatory();
 
 fn run(f: &mut Function) {
-    let mut calls_contract = false;
+    let (mut calls_contract, mut may_write_nothing) = (false, false);
     for value in f.values() {
         if is_missing_operand(f, value) {
             let unit = f.word(Type::UNIT, 0);
@@ -21,6 +23,10 @@ fn run(f: &mut Function) {
             f.split_edge(Edge { branch: value, slot: 1 });
         }
         calls_contract |= is_contract_call(f, value);
+        may_write_nothing |= may_be_empty_write(f, value);
+    }
+    if may_write_nothing {
+        end_frame_with_spare_word(f);
     }
     if calls_contract {
         for call in f.blocks().flat_map(|block| calls_after_ret_reads(f, block)).collect::<Vec<_>>().into_iter().rev() {
@@ -28,6 +34,26 @@ fn run(f: &mut Function) {
             let rest = f.split_block(call, "contract_call");
             f.append(block).br(rest, &[]);
         }
+    }
+}
+
+fn may_be_empty_write(f: &Function, value: Value) -> bool {
+    if !matches!(f.opcode(value), Opcode::ASM | Opcode::STATE_READ_SLOT | Opcode::STATE_LOAD_QUAD_WORD) {
+        return false;
+    }
+    let (effects, accesses) = (f.effects(value), f.accesses(value));
+    let longest = accesses.iter().filter(|access| access.writes).map(|access| access.size).max();
+    effects.contains(Effects::WRITES_ANY_MEMORY)
+        || (effects.contains(Effects::WRITES_MEMORY) && longest.is_none_or(|size| size == Access::UNKNOWN_SIZE))
+}
+
+/// Locals lie in the order of their names, and then of their age.
+fn end_frame_with_spare_word(f: &mut Function) {
+    let on_stack = f.locals().filter(|&local| f.local(local).fixed_value().is_none());
+    let Some(last) = on_stack.max_by_key(|&local| f.tables().text(f.local(local).name)) else { return };
+    if f.size_of(f.local(last).ty) == 0 || f.values().any(|value| f.as_local(value) == Some(last)) {
+        let name = format!("{}_spare", f.tables().text(f.local(last).name));
+        f.add_local(&name, Type::U64);
     }
 }
 
