@@ -175,7 +175,8 @@ impl<'a, 'f> Tracer<'a, 'f> {
             (Opcode::GET_GLOBAL, _) => f.as_global(instruction).map(|global| self.global_place(global)),
             (Opcode::ALLOC, _) => Some(self.new_object(ObjectKind::HEAP, Exposure::PRIVATE, instruction.0)),
             (Opcode::GET_ELEM_PTR, &[base, ..]) => within(self.object(base)),
-            (Opcode::ADD | Opcode::SUB, &[a, b]) if !self.is_named(b) => {
+            // A `sub` is left out: it may give the distance from an address that came by another way.
+            (Opcode::ADD, &[a, b]) if !self.is_named(b) => {
                 // A number from the environment may be the distance rather than the address.
                 within(self.object(a)).filter(|_| self.is_named(a) || f.tables().is_pointer(f.ty(a)))
             }
