@@ -179,14 +179,15 @@ fn is_overwritten(f: &Function, history: &History, reader: Value, touches: &[Tou
         && touches.iter().any(|touch| touch.writes && history.alias.may_overlap(touch.region, region))
 }
 
-/// `region` without the bytes that lie outside its local.
+/// `region`, with the ends of its local for those that are not known. A read that is known to run
+/// past a local is harmless in the frame, but could fault at the source of a copy.
 fn within_object(f: &Function, object: Object, region: Region) -> Region {
     if object.kind != ObjectKind::LOCAL || region.base != Value::NONE {
         return region;
     }
     Region {
-        start: region.start.max(0),
-        end: region.end.min(f.size_of(f.local(Local(object.handle)).ty) as i64),
+        start: if region.start == i64::MIN { 0 } else { region.start },
+        end: if region.end == i64::MAX { f.size_of(f.local(Local(object.handle)).ty) as i64 } else { region.end },
         ..region
     }
 }
@@ -205,7 +206,7 @@ fn copied_from(
     let is_call = f.as_call(reader).is_some();
     let is_safe = history.can_read_again(source, record.time)
         && !is_overwritten(f, history, reader, touches, source)
-        && !(is_call && source.object == Place::UNKNOWN_OBJECT);
+        && !(is_call && history.is_untrusted(source));
     is_safe.then_some((address, record.region))
 }
 

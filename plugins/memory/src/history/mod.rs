@@ -192,13 +192,15 @@ impl History {
 
     /// Whether a read of `region` at `time` can be repeated now.
     ///
-    /// An address of unknown origin may come from a hostile caller, and point into this very frame.
-    /// A value that is checked must be the value that is used, so such memory is read again only if
-    /// nothing at all has been written since.
+    /// A value that is checked must be the value that is used, so untrusted memory is read again only
+    /// if nothing at all has been written since.
     pub fn can_read_again(&self, region: Region, time: Time) -> bool {
-        match region.object {
-            Place::UNKNOWN_OBJECT => self.last_write <= time,
-            _ => self.is_unchanged_since(region, time),
-        }
+        if self.is_untrusted(region) { self.last_write <= time } else { self.is_unchanged_since(region, time) }
+    }
+
+    /// Whether the address of `region` may come from a hostile caller, and so point into this very frame.
+    pub fn is_untrusted(&self, region: Region) -> bool {
+        let Object { kind, exposure, .. } = self.alias.object(region);
+        matches!(kind, ObjectKind::UNKNOWN | ObjectKind::PARAM) && exposure == Exposure::EXPOSED
     }
 }
