@@ -174,12 +174,14 @@ impl Memory<'_, '_> {
                 Some(word) => (None, word, [if word <= fuel::MAX_IMMEDIATE { 2 } else { 4 }, 3]),
                 None => {
                     let load = f.strip_casts(value);
-                    let cost = if is_used_once(f, load) { [2, 3] } else { [1, 2] };
-                    (
-                        Some(self.still_there(load, instruction).filter(|(_, from)| from.size() == target.size())?),
-                        0,
-                        cost,
-                    )
+                    let is_only_stored = is_used_once(f, load);
+                    // A hostile caller may aim an address at this frame, where a second read could differ.
+                    let can_copy = |&(_, from): &(Value, Region)| {
+                        from.size() == target.size()
+                            && (is_only_stored || self.alias.object(from).exposure != Exposure::EXPOSED)
+                    };
+                    let source = self.still_there(load, instruction).filter(can_copy)?;
+                    (Some(source), 0, if is_only_stored { [2, 3] } else { [1, 2] })
                 }
             },
             _ => return None,
