@@ -36,6 +36,14 @@ fn repeat_ends_at_convergence_or_at_one_of_its_limits() {
 }
 
 #[test]
+fn a_repeat_can_leave_out_functions_that_nothing_has_edited() {
+    let sandbox = Sandbox::with_probes();
+    let passes = |revisit| format!("--passes repeat<rounds=3,min-gain=0>(repeat<revisit={revisit}>(grow),grow-first)");
+    assert_eq!(sandbox.probe(&passes(true)).nops(), [6, 3, 3]);
+    assert_eq!(sandbox.probe(&passes(false)).nops(), [6, 1, 1]);
+}
+
+#[test]
 fn passes_that_undo_each_other_end_and_are_named() {
     let sandbox = Sandbox::with_probes();
     for passes in ["repeat(fill,idle,drain)", "repeat<min-gain=0>(fill,drain)", "repeat(fill,barrier,drain)"] {
@@ -73,6 +81,7 @@ fn analyses_run_on_demand_and_last_until_an_edit() {
     assert_eq!(sandbox.runs("-idle", "nops"), 0);
     assert_eq!(sandbox.runs("-nops -tell -all-nops", "nops"), 3);
     assert_eq!(sandbox.runs("-tell -grow-first -tell", "nops"), 4);
+    assert_eq!(sandbox.runs("-nops -make-constant -nops", "nops"), 6);
     assert_eq!(sandbox.runs("-stale-nops -grow -stale-nops", "stale-nops"), 3);
     assert_has(&sandbox.probe("-tell -fill<count=4> -tell").ok().err, &["warning: 0 [tell", "warning: 4 [tell"]);
 }

@@ -13,11 +13,14 @@ use super::PipelineError;
 /// How deep lists may nest, in the text and through the fragments that it names.
 pub(super) const MAX_DEPTH: usize = 64;
 
+/// Each name, with its value if it has one.
+type Options<'a> = Vec<(&'a str, Option<Cow<'a, str>>)>;
+
 #[derive(Debug)]
 pub(super) struct Item<'a> {
     /// With its `@` or `%`.
     pub word: &'a str,
-    pub options: Vec<(&'a str, Option<Cow<'a, str>>)>,
+    pub options: Options<'a>,
     pub inner: Option<Vec<Item<'a>>>,
 }
 
@@ -88,7 +91,7 @@ impl<'a> Parser<'a> {
         if self.eat(')') { Ok(Some(items)) } else { Err(self.expected("`)`")) }
     }
 
-    fn options(&mut self) -> Result<Vec<(&'a str, Option<Cow<'a, str>>)>, PipelineError> {
+    fn options(&mut self) -> Result<Options<'a>, PipelineError> {
         let mut options = Vec::new();
         if self.eat('<') {
             while !self.eat('>') {

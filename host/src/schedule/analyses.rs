@@ -6,7 +6,7 @@ use super::engine::Engine;
 use crate::{
     Cause, Error, Module,
     ir::FunctionState,
-    plugins::{self, PassId, same_name},
+    plugins::{self, Kind, PassId, same_name},
     report::{Measure, RawRemark},
     session::{Scope, Services, Session, View},
 };
@@ -16,6 +16,8 @@ use crate::{
 pub(super) struct Stamp {
     edits: u64,
     declarations: u64,
+    /// Making a constant is no edit, yet an analysis may have a row for each value.
+    values: usize,
     /// The version of the module analyses, if it looked at any.
     snapshots: Option<u64>,
 }
@@ -80,12 +82,13 @@ impl FunctionAnalyses<'_> {
             let snapshots = self.engine.module_needs(pass).iter().filter_map(|&it| self.snapshots.get(it));
             snapshots.map(|snapshot| snapshot.version).max().unwrap_or(0)
         };
-        let (edits, declarations) = if self.engine.registry.spec(pass).reads_only_control_flow {
-            (state.control_flow_edits(), 0)
-        } else {
-            (state.edits(), view.tables().declaration_edits())
+        let spec = self.engine.registry.spec(pass);
+        let (edits, declarations, values) = match spec.kind {
+            Kind::Analysis if spec.reads_only_control_flow => (state.control_flow_edits(), 0, 0),
+            Kind::Analysis => (state.edits(), view.tables().declaration_edits(), state.value_bound()),
+            _ => (state.edits(), view.tables().declaration_edits(), 0),
         };
-        Stamp { edits, declarations, snapshots: saw_module.then(version) }
+        Stamp { edits, declarations, values, snapshots: saw_module.then(version) }
     }
 
     pub fn is_current(&self, view: View<'_>, pass: PassId, stamp: Stamp) -> bool {
@@ -239,7 +242,7 @@ impl ModuleAnalyses<'_> {
         let (engine, mut edits) = (self.engine, None);
         let is_module_analysis = |pass: &&PassId| {
             let spec = engine.registry.spec(**pass);
-            spec.scope == plugins::Scope::Module && spec.kind == plugins::Kind::Analysis
+            spec.scope == plugins::Scope::Module && spec.kind == Kind::Analysis
         };
         for wanted in passes.iter().filter(is_module_analysis) {
             for &analysis in engine.module_needs(*wanted).iter().chain([wanted]) {

@@ -78,6 +78,7 @@ export_passes![
     Pass::function("decline", "Do nothing, and say so", |f| {
         f.remark(Remark::MISSED, f.terminator(f.entry()), "not worth it");
     }),
+    Pass::function("make-constant", "Make a value that nothing uses", |f| _ = f.u64(12345)),
     Pass::function("idle", "Do nothing", |_| ()),
     // Faults.
     Pass::function("panics", "Panic", |_| panic!("on purpose")),
