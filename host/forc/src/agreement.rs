@@ -19,13 +19,10 @@ pub enum Agreement {
 }
 
 pub fn judge(expected: &interpret::Run, actual: &vm::Run) -> Agreement {
-    let compare =
-        || same_logs(expected, actual).and(same_outcome(expected, actual)).and(same_storage(expected, actual));
-    if let Some(reason) = expected.why_unproven() {
-        return Agreement::Unproven(reason);
-    }
-    match compare() {
+    let compared = same_logs(expected, actual).and(same_outcome(expected, actual)).and(same_storage(expected, actual));
+    match compared {
         Ok(()) => Agreement::Agrees,
+        Err(_) if let Some(reason) = expected.why_unproven() => Agreement::Unproven(reason),
         Err(_) if expected.used_environment => {
             Agreement::Unproven("it reads the transaction or the chain, which the interpreter makes up".into())
         }
@@ -41,7 +38,7 @@ fn same_outcome(expected: &interpret::Run, actual: &vm::Run) -> Compared {
     let same = match (&expected.outcome, &actual.observation.outcome) {
         (Expected::Return(a), Outcome::Return(b)) | (Expected::Revert(a), Outcome::Revert(b)) => a.admits(*b),
         (Expected::ReturnData(a), Outcome::ReturnData(b)) => a.admits(b),
-        (Expected::Trap(_), Outcome::Trap(reason)) => reason != "OutOfGas",
+        (Expected::Trap(_) | Expected::Fault(_), Outcome::Trap(reason)) => reason != "OutOfGas",
         _ => false,
     };
     if same { Ok(()) } else { Err((expected.outcome.to_string(), actual.observation.outcome.to_string())) }

@@ -12,7 +12,7 @@ use crate::compiler::back_end::Assembled;
 use crate::compiler::front_end::{Callee, Program, Role, Walk};
 use crate::compiler::project::Project;
 use crate::compiler::tests::{self, Test};
-use crate::optimiser::Optimiser;
+use crate::optimiser::{Interface, Optimiser};
 
 pub struct Package {
     pub node: NodeIx,
@@ -38,7 +38,7 @@ pub fn build(
     choose: impl Fn(NodeIx) -> Result<Pipeline>,
 ) -> Result<Built> {
     let mut packages = Vec::new();
-    let walk = Walk { project, outputs: &project.outputs, with_tests, shared: None };
+    let walk = Walk { project, outputs: &project.outputs, with_tests, shows_warnings: true, shared: None };
     let callees = walk.run(&mut |program| {
         let package = compile(program, optimiser, &choose(program.node)?)?;
         let code = package.assembled.executable.bytes.clone();
@@ -57,15 +57,24 @@ pub fn compile(program: &Program, optimiser: &Optimiser, pipeline: &Pipeline) ->
     if print.initial {
         println!("// IR: Initial\n{}", text::print(&module));
     }
-    optimiser.run(pipeline, &mut module)?;
+    let mut abi = program.abi(&generated)?;
+    optimiser.run_checked(pipeline, &mut module, || {
+        Interface::new(Some(&serde_json::to_vec(&abi)?), &program.typed.storage_slots)
+    })?;
     if print.r#final {
         println!("// IR: Final\n{}", text::print(&module));
     }
     let assembled = codegen::assemble_program(&module, program)?;
+    if let Some(configurables) = &mut abi.configurables {
+        configurables.retain_mut(|configurable| {
+            let offset = assembled.configurables.get(&configurable.name);
+            offset.map(|&offset| configurable.offset = offset).is_some()
+        });
+    }
     Ok(Package {
         node: program.node,
         kind: program.typed.kind.tree_type(),
-        abi: program.abi(&generated, &assembled)?,
+        abi,
         assembled,
         storage_slots: program.typed.storage_slots.clone(),
         tests: if program.profile.include_tests { tests::discover(program)? } else { Vec::new() },

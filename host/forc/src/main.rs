@@ -19,8 +19,9 @@ mod vm;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use forc_tracing::{TracingSubscriberOptions, TracingWriter};
+use swayopt::plugins::{ABI_VERSION, last_words};
 use tracing::metadata::LevelFilter;
 
 /// forc's exit code for a failed test.
@@ -61,6 +62,10 @@ enum Command {
     Run(commands::run::Command),
     /// Run generated programs through the passes and the back end, and check them on the FuelVM.
     Fuzz(commands::fuzz::Command),
+    /// Search for the pipeline that gives a package the least gas or size, and print it.
+    Tune(commands::tune::Command),
+    /// Time our passes beside the stock compiler's, on the same IR.
+    Speed(commands::speed::Command),
     /// Print the id that each contract gets from our build.
     ContractId(commands::identify::ContractId),
     /// Print the root that each predicate gets from our build.
@@ -69,18 +74,22 @@ enum Command {
     ///
     /// A record never causes a plugin to be loaded: name the build's own plugins again.
     Verify(commands::verify::Command),
+    /// Print a script that completes flags and passes in a shell.
+    Completions { shell: clap_complete::Shell },
 }
 
 /// The TypeScript SDK takes the first version number here for forc's.
 fn version() -> String {
-    format!("{} (forc), swayopt {}", compiler::FORC_VERSION, env!("CARGO_PKG_VERSION"))
+    format!("{} (forc), swayopt {}, plugin ABI {ABI_VERSION}", compiler::FORC_VERSION, env!("CARGO_PKG_VERSION"))
 }
 
 fn run() -> Result<()> {
     let (cli, host) = swayopt::cli::parse::<Cli>(std::env::args_os())?;
     // These commands own standard output, and those that build many times keep forc's chatter out.
     let (writer, quiet) = match cli.command {
-        Command::Compare(_) => (TracingWriter::Stderr, cli.verbose == 0 && !cli.silent),
+        Command::Compare(_) | Command::Tune(_) | Command::Speed(_) => {
+            (TracingWriter::Stderr, cli.verbose == 0 && !cli.silent)
+        }
         Command::Ir(_) | Command::Run(_) => (TracingWriter::Stderr, false),
         _ => (TracingWriter::Stdio, false),
     };
@@ -98,9 +107,17 @@ fn run() -> Result<()> {
         Command::Ir(command) => commands::ir::run(command, host),
         Command::Run(command) => commands::run::run(command, host),
         Command::Fuzz(command) => commands::fuzz::run(command, host),
+        Command::Tune(command) => commands::tune::run(command, host),
+        Command::Speed(command) => commands::speed::run(command, host),
         Command::ContractId(command) => commands::identify::contract_id(command, host),
         Command::PredicateRoot(command) => commands::identify::predicate_root(command, host),
         Command::Verify(command) => commands::verify::run(command, host),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            let mut command = swayopt::cli::with_pass_flags(Cli::command(), &host.registry);
+            clap_complete::generate(*shell, &mut command, "forc-opt", &mut script);
+            swayopt::cli::write_output(None, script)
+        }
     }
 }
 
@@ -108,6 +125,7 @@ fn run() -> Result<()> {
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    last_words::install();
     let worker = std::thread::Builder::new().stack_size(compiler::STACK_BYTES);
     let result = worker.spawn(|| crash::guard("forc-opt", run)).map_err(Into::into);
     match result.and_then(|worker| worker.join().expect("the guard catches every panic")) {

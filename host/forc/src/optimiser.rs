@@ -5,13 +5,16 @@ use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result, bail};
 use forc_pkg::NodeIx;
+use fuel_tx::StorageSlot;
 use serde::{Deserialize, Serialize};
 use sway_core::OptLevel;
-use swayopt::cli::OptimizeArgs;
+use swayopt::check::Abi;
+use swayopt::cli::{CheckArgs, OptimizeArgs};
+use swayopt::interpret::Storage;
 use swayopt::ir::Module;
 use swayopt::pipeline::Step;
 use swayopt::plugins::Origin;
-use swayopt::{Optimizer, Pipeline, Request};
+use swayopt::{Observer, Optimizer, Pipeline, Request};
 
 use crate::compiler::project::Project;
 use crate::manifest;
@@ -22,6 +25,7 @@ const RELEASE_LEVEL: &str = "O2";
 pub struct Optimiser {
     pub host: Optimizer,
     args: OptimizeArgs,
+    checking: CheckArgs,
     notes_idle_passes: bool,
 }
 
@@ -34,9 +38,24 @@ pub struct Choice {
     pub stop_before: Option<String>,
 }
 
+/// What a check needs to get past a method's first lines.
+#[derive(Default)]
+pub struct Interface {
+    pub abi: Option<Abi>,
+    pub storage: Storage,
+}
+
+impl Interface {
+    pub fn new(json_abi: Option<&[u8]>, slots: &[StorageSlot]) -> Result<Self> {
+        let mut storage = Storage::default();
+        slots.iter().for_each(|slot| storage.insert(**slot.key(), slot.value().as_slice()));
+        Ok(Self { abi: json_abi.map(Abi::from_json).transpose()?, storage })
+    }
+}
+
 impl Optimiser {
     pub fn new(host: Optimizer, args: &OptimizeArgs) -> Self {
-        Self { host, args: args.clone(), notes_idle_passes: true }
+        Self { host, args: args.clone(), checking: CheckArgs::default(), notes_idle_passes: true }
     }
 
     /// For a caller that uses the cores itself, and in whose many modules a pass is often idle.
@@ -45,6 +64,10 @@ impl Optimiser {
         optimiser.args.run.jobs = Some(NonZeroUsize::MIN);
         optimiser.notes_idle_passes = false;
         optimiser
+    }
+
+    pub fn checking(self, checking: &CheckArgs) -> Self {
+        Self { checking: checking.clone(), ..self }
     }
 
     /// The passes of the command line, or else `default`.
@@ -108,10 +131,30 @@ impl Optimiser {
     }
 
     pub fn run(&self, pipeline: &Pipeline, module: &mut Module) -> Result<()> {
+        self.run_observed(pipeline, module, &mut ())
+    }
+
+    /// Under `--check`, checks each pass on calls that fit the program's `interface`.
+    pub fn run_checked(
+        &self,
+        pipeline: &Pipeline,
+        module: &mut Module,
+        interface: impl FnOnce() -> Result<Interface>,
+    ) -> Result<()> {
+        // A library without tests has no code.
+        if !self.checking.check || module.tables.functions().is_empty() {
+            return self.run(pipeline, module);
+        }
+        let Interface { abi, storage } = interface()?;
+        let options = self.checking.options(abi, storage);
+        self.checking.run(&options, module, |module, observer| self.run_observed(pipeline, module, observer))
+    }
+
+    fn run_observed(&self, pipeline: &Pipeline, module: &mut Module, observer: &mut dyn Observer) -> Result<()> {
         if self.notes_idle_passes {
-            self.args.run(&self.host, pipeline, module, &mut ())?;
+            self.args.run(&self.host, pipeline, module, observer)?;
         } else {
-            self.args.views.run(&self.host, pipeline, module, self.args.run.options(), &mut ())?;
+            self.args.views.run(&self.host, pipeline, module, self.args.run.options(), observer)?;
         }
         Ok(())
     }

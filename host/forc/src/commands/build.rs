@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use forc::cli::shared::Build;
 use forc_tracing::println_action_green;
 use swayopt::Optimizer;
-use swayopt::cli::OptimizeArgs;
+use swayopt::cli::{CheckArgs, OptimizeArgs};
 
 use super::shared::Language;
 use crate::build::Built;
@@ -25,6 +25,8 @@ pub struct Command {
     language: Language,
     #[command(flatten)]
     opt: OptimizeArgs,
+    #[command(flatten)]
+    checking: CheckArgs,
 }
 
 pub fn run(command: &Command, host: Optimizer) -> Result<()> {
@@ -34,7 +36,7 @@ pub fn run(command: &Command, host: Optimizer) -> Result<()> {
     ] {
         ensure!(!given, "{flag} is not supported by `forc opt build`: the result could not be verified");
     }
-    let optimiser = Optimiser::new(host, &command.opt);
+    let optimiser = Optimiser::new(host, &command.opt).checking(&command.checking);
     let project = command.language.open_for_build(&command.build)?;
     let with_tests = command.tests || project.profile.include_tests;
     let mut files = Vec::new();

@@ -7,10 +7,10 @@ use anyhow::{Result, bail};
 use forc_pkg::NodeIx;
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
-use swayopt::cli::OptimizeArgs;
+use swayopt::cli::{CheckArgs, OptimizeArgs};
 use swayopt::{Optimizer, Pipeline};
 
-use super::shared::Measuring;
+use super::shared::{Measuring, Packages};
 use crate::compare::table::Table;
 use crate::compare::{PackageReport, Pair, Preparer, Subject, Summary};
 use crate::compiler::project::Project;
@@ -18,9 +18,8 @@ use crate::optimiser::Optimiser;
 
 #[derive(clap::Args)]
 pub struct Command {
-    /// Packages or workspaces.
-    #[arg(default_value = ".")]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    packages: Packages,
     /// Compare with this pipeline of ours, in place of the stock compiler.
     #[arg(long, value_name = "PIPELINE")]
     baseline: Option<String>,
@@ -40,6 +39,8 @@ pub struct Command {
     measuring: Measuring,
     #[command(flatten)]
     opt: OptimizeArgs,
+    #[command(flatten)]
+    checking: CheckArgs,
 }
 
 struct Comparison<'a> {
@@ -50,7 +51,7 @@ struct Comparison<'a> {
 }
 
 pub fn run(command: &Command, host: Optimizer) -> Result<()> {
-    let optimiser = Optimiser::for_many_builds(host, &command.opt);
+    let optimiser = Optimiser::for_many_builds(host, &command.opt).checking(&command.checking);
     let comparison = Comparison {
         command,
         baseline: command.baseline.as_deref().map(|text| optimiser.parse(text)).transpose()?,
@@ -59,13 +60,13 @@ pub fn run(command: &Command, host: Optimizer) -> Result<()> {
     };
 
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {wide_msg}")?;
-    let progress = ProgressBar::new(command.paths.len() as u64).with_style(style);
+    let progress = ProgressBar::new(command.packages.paths.len() as u64).with_style(style);
     // Members of one workspace share a lock file, which opening a project may write.
     let open = |path: &PathBuf| {
         progress.set_message(format!("resolving {}", path.display()));
-        command.measuring.open(path)
+        command.packages.open(path)
     };
-    let projects: Vec<_> = command.paths.iter().map(open).collect();
+    let projects: Vec<_> = command.packages.paths.iter().map(open).collect();
     let compare = |(path, project): (&PathBuf, Result<Project>)| {
         progress.set_message(path.display().to_string());
         let reports = comparison.project(path, project);
@@ -73,7 +74,7 @@ pub fn run(command: &Command, host: Optimizer) -> Result<()> {
         reports
     };
     let pool = super::shared::package_pool(command.opt.run.jobs.map_or(0, usize::from))?;
-    let packages = command.paths.par_iter().zip(projects).with_max_len(1);
+    let packages = command.packages.paths.par_iter().zip(projects).with_max_len(1);
     let packages: Vec<_> = pool.install(|| packages.flat_map_iter(compare).collect());
     progress.finish_and_clear();
 
@@ -120,10 +121,10 @@ impl Comparison<'_> {
         let mut subject = Subject::new(&self.preparer, &self.optimiser, project, node, size_only)?;
         self.command.measuring.set_up_runs(&mut subject);
         let baseline = match &self.baseline {
-            Some(pipeline) => subject.build(Some(pipeline))?,
+            Some(pipeline) => subject.with_pipeline(pipeline)?,
             None => subject.stock(),
         };
-        let ours = subject.build(None)?;
+        let ours = subject.ours()?;
         crate::compare::compare(&subject, Pair { baseline: &baseline, ours: &ours }, self.command.against_interpreter)
     }
 }

@@ -64,7 +64,8 @@ pub fn run(command: &Command, host: Optimizer) -> Result<()> {
     let pipeline = optimiser.host.plan(&request)?;
 
     let mut module = None;
-    let walk = Walk { project: &project, outputs: &[node], with_tests: command.tests, shared: None };
+    let walk =
+        Walk { project: &project, outputs: &[node], with_tests: command.tests, shows_warnings: true, shared: None };
     walk.run(&mut |program| match program.role {
         Role::Callee => {
             let pipeline = optimiser.choose(&project, program.node)?;

@@ -7,6 +7,8 @@ pub mod identify;
 pub mod ir;
 pub mod run;
 mod shared;
+pub mod speed;
 pub mod test;
 mod test_report;
+pub mod tune;
 pub mod verify;

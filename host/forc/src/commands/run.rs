@@ -1,11 +1,11 @@
 //! `forc opt run`
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use forc::cli::shared::PrintAsmCliOpt;
 use sway_core::OptLevel;
 use sway_features::ExperimentalFeatures;
 use swayopt::Optimizer;
-use swayopt::cli::{InputArgs, OptimizeArgs, TargetName};
+use swayopt::cli::{CheckArgs, InputArgs, OptimizeArgs, TargetName};
 use swayopt::interpret::{Input, Interpreter};
 
 use super::shared::parse_hex;
@@ -13,7 +13,7 @@ use crate::agreement::{self, Agreement};
 use crate::codegen;
 use crate::compiler::back_end::config_without_package;
 use crate::convert::Spans;
-use crate::optimiser::Optimiser;
+use crate::optimiser::{Interface, Optimiser};
 
 #[derive(clap::Args)]
 pub struct Command {
@@ -37,20 +37,31 @@ pub struct Command {
     /// Fail unless the run agrees with our interpreter on the IR as given.
     #[arg(long)]
     against_interpreter: bool,
+    /// Run exactly the passes of the `// passes:` line that opens the file, as `forc opt fuzz` writes it.
+    #[arg(long, conflicts_with_all = ["passes", "passes-file"])]
+    replay: bool,
     #[command(flatten)]
     opt: OptimizeArgs,
+    #[command(flatten)]
+    checking: CheckArgs,
 }
 
 pub fn run(command: &Command, host: Optimizer) -> Result<()> {
-    let optimiser = Optimiser::new(host, &command.opt);
-    let pipeline = optimiser.plan(&optimiser.choice_or("O0")?)?;
+    let optimiser = Optimiser::new(host, &command.opt).checking(&command.checking);
     ensure!(command.input.target == TargetName::Fuel, "only the target `fuel` can be run");
-    let mut module = command.input.read()?.parse()?;
+    let input = command.input.read()?;
+    let pipeline = if command.replay {
+        let passes = swayopt::check::header(&input.bytes, "passes");
+        optimiser.host.plan_text(passes.with_context(|| format!("{} has no `// passes:` line", input.name))?)?
+    } else {
+        optimiser.plan(&optimiser.choice_or("O0")?)?
+    };
+    let mut module = input.parse()?;
     let (entry, data) = (command.entry.as_deref(), command.script_data.as_deref().unwrap_or_default());
     let expected = command.against_interpreter.then(|| {
         Interpreter::new(&module).run(&Input { entry: command.entry.clone(), data: data.to_vec(), ..Input::default() })
     });
-    optimiser.run(&pipeline, &mut module)?;
+    optimiser.run_checked(&pipeline, &mut module, || Ok(Interface::default()))?;
 
     let config = config_without_package(if command.debug_back_end { OptLevel::Opt0 } else { OptLevel::Opt1 })
         .with_print_asm(PrintAsmCliOpt::from(&command.asm).0)

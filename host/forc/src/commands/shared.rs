@@ -100,9 +100,12 @@ pub fn refuse_outputs(command: &str, build: &forc_args::Build) -> Result<()> {
     Ok(())
 }
 
-// For the commands that build a package many times.
+// For the commands that take many packages.
 #[derive(clap::Args)]
-pub struct Measuring {
+pub struct Packages {
+    /// Packages or workspaces.
+    #[arg(default_value = ".")]
+    pub paths: Vec<PathBuf>,
     /// The build profile of every build.
     #[arg(long, default_value = BuildProfile::RELEASE)]
     build_profile: String,
@@ -115,6 +118,25 @@ pub struct Measuring {
     /// Fail if Forc.lock needs an update.
     #[arg(long)]
     locked: bool,
+    #[command(flatten)]
+    language: Language,
+}
+
+impl Packages {
+    pub fn open(&self, path: &Path) -> Result<Project> {
+        let pkg = PkgOpts {
+            path: Some(path.to_str().context("forc needs paths in UTF-8")?.to_owned()),
+            offline: self.offline,
+            locked: self.locked,
+            ..PkgOpts::default()
+        };
+        Project::open(&self.language.request(pkg, &self.build_profile))
+    }
+}
+
+// For the commands that run a package in many builds.
+#[derive(clap::Args)]
+pub struct Measuring {
     /// The input of the script at PATH, or of every script.
     #[arg(long, value_name = "[PATH=]HEX", value_parser = parse_script_data)]
     script_data: Vec<(Option<PathBuf>, Vec<u8>)>,
@@ -127,8 +149,6 @@ pub struct Measuring {
     /// Read nothing from the cache, and leave nothing in it.
     #[arg(long)]
     no_cache: bool,
-    #[command(flatten)]
-    language: Language,
 }
 
 fn parse_script_data(text: &str) -> Result<(Option<PathBuf>, Vec<u8>)> {
@@ -147,16 +167,6 @@ impl Measuring {
             subject.script_data.clone_from(data);
         }
         subject.last_call_only = self.last_call;
-    }
-
-    pub fn open(&self, path: &Path) -> Result<Project> {
-        let pkg = PkgOpts {
-            path: Some(path.to_str().context("forc needs paths in UTF-8")?.to_owned()),
-            offline: self.offline,
-            locked: self.locked,
-            ..PkgOpts::default()
-        };
-        Project::open(&self.language.request(pkg, &self.build_profile))
     }
 
     pub fn preparer(&self) -> Result<Preparer> {

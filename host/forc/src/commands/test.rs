@@ -8,7 +8,7 @@ use forc_test::{GasCostsSource, TestGasLimit};
 use forc_tracing::println_action_green;
 use rayon::prelude::*;
 use swayopt::Optimizer;
-use swayopt::cli::OptimizeArgs;
+use swayopt::cli::{CheckArgs, OptimizeArgs};
 use tracing::info;
 
 use super::shared::{Language, package_pool, refuse_outputs};
@@ -48,6 +48,8 @@ pub struct Command {
     language: Language,
     #[command(flatten)]
     opt: OptimizeArgs,
+    #[command(flatten)]
+    checking: CheckArgs,
 }
 
 pub fn run(command: &Command, host: Optimizer) -> Result<()> {
@@ -55,7 +57,7 @@ pub fn run(command: &Command, host: Optimizer) -> Result<()> {
     if command.gas_costs.as_ref().is_some_and(|source| *source != GasCostsSource::BuiltIn) {
         return Err(anyhow!("--gas-costs supports only `built-in`"));
     }
-    let optimiser = Optimiser::new(host, &command.opt);
+    let optimiser = Optimiser::new(host, &command.opt).checking(&command.checking);
     let project = command.language.open_for_build(&command.build)?;
     let built = super::build::announced(&project, &optimiser, true)?;
 

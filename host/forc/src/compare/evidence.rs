@@ -1,7 +1,9 @@
-//! Decides whether a difference between two runs is one of the two that we allow.
+//! Decides whether a difference between two runs is of a kind that we allow.
 //!
 //! The excuse has to show in the baseline or in a build with only the mandatory passes, and our
 //! interpreter must not contradict it on the unoptimised IR.
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use swayopt::Module;
@@ -9,7 +11,7 @@ use swayopt::Module;
 use super::{Build, Case, Finding, Pair, Subject, Verdict};
 use crate::agreement::{self, Agreement};
 use crate::convert::Spans;
-use crate::vm::{Observation, Outcome};
+use crate::vm::{Disturbance, Observation, Outcome};
 
 /// The traps of checked arithmetic, `gtf` and `gm`, which the stock compiler drops with a dead result.
 const DROPPABLE_TRAPS: [&str; 4] =
@@ -39,7 +41,7 @@ impl<'a> Investigator<'a> {
             _ if self.is_kept_trap(case, seen)? => {
                 Some((Verdict::TrapKept, "with only the mandatory passes, the program traps in the same way".into()))
             }
-            _ => self.unwritten_bytes(case, seen)?.map(|why| (Verdict::UnwrittenBytes, why)),
+            _ => self.undecided_bytes(case, seen)?,
         };
         let (verdict, why) = excuse.unzip();
         evidence.extend(why);
@@ -65,7 +67,7 @@ impl<'a> Investigator<'a> {
     fn unoptimised(&mut self) -> Result<&Build> {
         let build = match self.unoptimised.take() {
             Some(build) => build,
-            None => self.subject.build(Some(&self.subject.optimiser.parse("O0")?))?,
+            None => self.subject.with_pipeline(&self.subject.optimiser.parse("O0")?)?,
         };
         Ok(self.unoptimised.insert(build))
     }
@@ -84,57 +86,70 @@ impl<'a> Investigator<'a> {
         let mut contracts = self.subject.prepared.contracts.iter();
         let contract = contracts.find(|&&(_, id)| Some(id) == site.contract);
         let unit = contract.map_or(case.unit, |&(unit, _)| unit);
-        let source_map = self.subject.assemble(unit, &pipelines[unit], Spans::All)?.source_map;
-        let place = match source_map.addr_to_span(site.byte_offset as usize / 4) {
-            Some((file, range)) => format!("{}:{}", file.display(), range.start.line),
+        let mut module = self.subject.module(unit)?;
+        self.subject.optimiser.run(&pipelines[unit], &mut module)?;
+        let source_map = self.subject.assemble(unit, &module, Spans::All)?.source_map;
+        // The back end drops the span of some instructions that it rewrites.
+        let place = match source_map.map.range(..=site.byte_offset as usize / 4).next_back() {
+            Some((_, span)) => format!("{}:{}", source_map.paths[span.path.0].display(), span.range.start.line),
             None => format!("byte {}", site.byte_offset),
         };
         let opcode = site.opcode.as_deref().unwrap_or("no instruction");
-        Ok(Some(format!("our build traps in `{opcode}` at {place}")))
+        Ok(Some(format!("our build traps in `{opcode}`, at or just after {place}")))
     }
 
-    fn unwritten_bytes(&mut self, case: &Case, seen: Pair<&Observation>) -> Result<Option<String>> {
+    fn undecided_bytes(&mut self, case: &Case, seen: Pair<&Observation>) -> Result<Option<(Verdict, String)>> {
         let Some(differing) = differing_bytes(seen.baseline, seen.ours) else {
             return Ok(None);
         };
         let subject = self.subject;
-        let follows_the_fill = |witness: &Build| -> Result<bool> {
+        let explains = |witness: &Build| -> Result<Option<(Verdict, &str)>> {
             let plain = subject.run(witness, case, None)?.observation;
             // The witness must be the same program in all but these bytes.
             if differing_bytes(&plain, seen.ours).is_none() {
-                return Ok(false);
+                return Ok(None);
             }
-            let mut varying = std::collections::BTreeSet::new();
+            let disturbed = |disturbance| {
+                let run = subject.run(witness, case, Some(disturbance))?;
+                anyhow::Ok(differing_bytes(&plain, &run.observation).unwrap_or_default())
+            };
+            let mut varying = BTreeSet::new();
             for fill in FRAME_FILLS {
-                let filled = subject.run(witness, case, Some(fill))?.observation;
-                varying.extend(differing_bytes(&plain, &filled).unwrap_or_default());
+                varying.extend(disturbed(Disturbance::FillFrames(fill))?);
             }
-            Ok(differing.iter().all(|byte| varying.contains(byte)))
+            if varying.is_superset(&differing) {
+                return Ok(Some((Verdict::UnwrittenBytes, "change with what the stack held beforehand")));
+            }
+            // A short move may change only the last of an address's four significant bytes.
+            for (payload, offset) in disturbed(Disturbance::MoveMemory)? {
+                varying.extend((offset.saturating_sub(3)..=offset).map(|offset| (payload, offset)));
+            }
+            Ok(varying.is_superset(&differing).then_some((Verdict::Addresses, "are in words that move with memory")))
         };
-        let witness = if follows_the_fill(self.builds.baseline)? {
-            "the baseline"
-        } else if follows_the_fill(self.unoptimised()?)? {
-            "a build with only the mandatory passes"
-        } else {
-            return Ok(None);
+        let found = match explains(self.builds.baseline)? {
+            Some(found) => Some(("the baseline", found)),
+            None => explains(self.unoptimised()?)?.map(|found| ("a build with only the mandatory passes", found)),
         };
-        Ok(Some(format!(
-            "in {witness}, all {} differing bytes change with what the stack held beforehand",
-            differing.len()
-        )))
+        let count = differing.len();
+        Ok(found.map(|(witness, (verdict, why))| (verdict, format!("in {witness}, all {count} differing bytes {why}"))))
     }
 }
 
 /// Where the data of two runs differs, as (payload, offset). `None` if more than data does.
-fn differing_bytes(a: &Observation, b: &Observation) -> Option<Vec<(usize, usize)>> {
-    let mut payloads = Vec::new();
+fn differing_bytes(a: &Observation, b: &Observation) -> Option<BTreeSet<(usize, usize)>> {
+    let words;
+    let mut payloads: Vec<(&[u8], &[u8])> = Vec::new();
     match (&a.outcome, &b.outcome) {
         (Outcome::ReturnData(a), Outcome::ReturnData(b)) => payloads.push((a, b)),
+        (Outcome::Return(a), Outcome::Return(b)) => {
+            words = [a.to_be_bytes(), b.to_be_bytes()];
+            payloads.push((&words[0], &words[1]));
+        }
         (a, b) if a == b => {}
         _ => return None,
     }
     let same_effects = (a.effects.iter().map(|e| &e.what)).eq(b.effects.iter().map(|e| &e.what));
-    payloads.extend(a.effects.iter().zip(&b.effects).map(|(a, b)| (&a.data, &b.data)));
+    payloads.extend(a.effects.iter().zip(&b.effects).map(|(a, b)| (&a.data[..], &b.data[..])));
     if !same_effects || payloads.iter().any(|(a, b)| a.len() != b.len()) {
         return None;
     }

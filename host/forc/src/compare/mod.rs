@@ -37,6 +37,8 @@ pub enum Verdict {
     TrapKept,
     /// The builds differ only where the program shows memory that it never wrote.
     UnwrittenBytes,
+    /// As above, or where it shows a memory address.
+    Addresses,
     Different,
 }
 

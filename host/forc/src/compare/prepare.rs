@@ -115,7 +115,7 @@ impl Preparer {
         entry: &Entry,
         prepared: &mut Prepared,
     ) -> Result<()> {
-        let walk = Walk { project, outputs: &[node], with_tests, shared: Some(&self.libraries) };
+        let walk = Walk { project, outputs: &[node], with_tests, shows_warnings: false, shared: Some(&self.libraries) };
         let mut callee_units = Vec::new();
         let callees = walk.run(&mut |program| {
             let index = prepared.units.len();
@@ -200,7 +200,7 @@ fn stock_unit(project: &Project, program: &Program, entry: &Entry) -> Result<Uni
     let assembled = back_end::assemble(program.handler, &stock.ir, program.config)?;
     let abi_file = (!with_tests).then(|| format!("{stem}.abi.json"));
     if let Some(name) = &abi_file {
-        entry.write_json(name, &program.abi(&stock, &assembled)?)?;
+        entry.write_json(name, &program.abi(&stock)?)?;
     }
     drop(stock);
 

@@ -29,6 +29,7 @@ pub struct Summary {
     pub tests: usize,
     pub traps_kept: usize,
     pub unwritten_bytes: usize,
+    pub addresses: usize,
     pub different: usize,
 }
 
@@ -80,10 +81,9 @@ impl Ratio {
     /// Runs that end differently did different work, so they are left out.
     fn of_runs(packages: &[PackageReport], figure: fn(&RunReport) -> Pair<u64>) -> Option<Self> {
         Self::of(packages.iter().map(|package| {
-            let comparable = package
-                .runs
-                .iter()
-                .filter(|run| matches!(run.finding.verdict, Verdict::Same | Verdict::UnwrittenBytes));
+            let comparable = package.runs.iter().filter(|run| {
+                matches!(run.finding.verdict, Verdict::Same | Verdict::UnwrittenBytes | Verdict::Addresses)
+            });
             let named = |run: &RunReport| (format!("{}::{}", package.name, run.name), figure(run));
             comparable.map(named).collect()
         }))
@@ -111,6 +111,7 @@ impl Summary {
             tests: tests().count(),
             traps_kept: count(Verdict::TrapKept),
             unwritten_bytes: count(Verdict::UnwrittenBytes),
+            addresses: count(Verdict::Addresses),
             different: count(Verdict::Different),
         }
     }

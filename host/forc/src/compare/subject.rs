@@ -14,9 +14,11 @@ use crate::compiler::back_end::{Assembled, Executable};
 use crate::compiler::project::Project;
 use crate::compiler::tests::Test;
 use crate::convert::Spans;
-use crate::optimiser::Optimiser;
-use crate::vm::{Installed, Machine, Observation, Run, Start};
+use crate::optimiser::{Interface, Optimiser};
+use crate::vm::{Disturbance, Installed, Machine, Observation, Run, Start};
 
+/// Changes whenever the same bytecode would give a different [`Observation`].
+const OBSERVATION_FORMAT: &str = "1";
 /// Unoptimised IR takes a few steps for each unit of gas, and a test may use 100 million.
 const INTERPRETER_STEPS: u64 = 1_000_000_000;
 
@@ -88,6 +90,11 @@ impl<'a> Subject<'a> {
         Some(build.executables[self.prepared.deployed?].bytes.len() as u64)
     }
 
+    /// The bytes of the deployed program, or else of the library with its tests.
+    pub fn size_or_of_tests(&self, build: &Build) -> Option<u64> {
+        self.size(build).or_else(|| Some(build.executables[self.prepared.tested?].bytes.len() as u64))
+    }
+
     /// The units that are measured or run.
     pub fn needed_units(&self) -> Vec<usize> {
         let mut units: Vec<_> = self.cases().iter().map(|case| case.unit).collect();
@@ -114,17 +121,28 @@ impl<'a> Subject<'a> {
         Build { executables, pipelines: None }
     }
 
-    /// Our build, with `pipeline` or else with the one that `forc opt build` would choose.
-    pub fn build(&self, pipeline: Option<&Pipeline>) -> Result<Build> {
-        let choose = |unit| match pipeline {
-            Some(pipeline) => Ok(pipeline.clone()),
-            None => self.optimiser.choose(self.project, self.node_of(unit)?),
-        };
-        let pipelines = self.prepared.units.iter().map(choose);
+    /// Our build, as `forc opt build` would make it.
+    pub fn ours(&self) -> Result<Build> {
+        self.build(|node| self.optimiser.choose(self.project, node), true)
+    }
+
+    /// Our build with `pipeline` for every package.
+    pub fn with_pipeline(&self, pipeline: &Pipeline) -> Result<Build> {
+        self.build(|_| Ok(pipeline.clone()), false)
+    }
+
+    /// `--check` applies only if `is_checked`.
+    pub fn build(&self, choose: impl Fn(NodeIx) -> Result<Pipeline>, is_checked: bool) -> Result<Build> {
+        let pipelines = self.prepared.units.iter().map(|unit| choose(self.node_of(unit)?));
         let pipelines = pipelines.collect::<Result<Vec<_>>>()?;
         let mut executables = vec![Executable::default(); pipelines.len()];
         for unit in self.needed_units() {
-            executables[unit] = self.assemble(unit, &pipelines[unit], Spans::OfTests)?.executable;
+            let mut module = self.module(unit)?;
+            match is_checked {
+                true => self.optimiser.run_checked(&pipelines[unit], &mut module, || self.interface(unit))?,
+                false => self.optimiser.run(&pipelines[unit], &mut module)?,
+            }
+            executables[unit] = self.assemble(unit, &module, Spans::OfTests)?.executable;
         }
         Ok(Build { executables, pipelines: Some(pipelines) })
     }
@@ -137,12 +155,17 @@ impl<'a> Subject<'a> {
             .context("the cached IR is unusable; delete the cache or pass --no-cache")
     }
 
-    pub fn assemble(&self, unit: usize, pipeline: &Pipeline, spans: Spans) -> Result<Assembled> {
-        let mut module = self.module(unit)?;
-        self.optimiser.run(pipeline, &mut module)?;
+    pub fn interface(&self, unit: usize) -> Result<Interface> {
+        let unit = &self.prepared.units[unit];
+        let abi = unit.abi_file.as_ref().map(|name| std::fs::read(self.entry.path(name))).transpose()?;
+        Interface::new(abi.as_deref(), &unit.storage_slots)
+    }
+
+    /// `module` is the optimised IR of `unit`.
+    pub fn assemble(&self, unit: usize, module: &Module, spans: Spans) -> Result<Assembled> {
         let node = self.node_of(&self.prepared.units[unit])?;
         let config = crate::compiler::back_end::config_without_package(self.project.profile.optimization_level);
-        codegen::assemble_alone(&module, self.project.experimental(node)?, &config, spans)
+        codegen::assemble_alone(module, self.project.experimental(node)?, &config, spans)
     }
 
     /// Runs every case, unless the same bytecode has been run before.
@@ -151,7 +174,8 @@ impl<'a> Subject<'a> {
         if cases.is_empty() {
             return Ok(Vec::new());
         }
-        let mut key = Key::default().with(&self.script_data).with([u8::from(self.last_call_only)]);
+        let mut key =
+            Key::default().with(OBSERVATION_FORMAT).with(&self.script_data).with([u8::from(self.last_call_only)]);
         for executable in &build.executables {
             key = key.with(&executable.bytes).with(serde_json::to_vec(&executable.entries)?);
         }
@@ -167,17 +191,15 @@ impl<'a> Subject<'a> {
         })
     }
 
-    pub fn run(&self, build: &Build, case: &Case, frame_fill: Option<u8>) -> Result<Run> {
-        self.machine(build, case)?.run(self.start(build, case, frame_fill)?)
+    pub fn run(&self, build: &Build, case: &Case, disturbance: Option<Disturbance>) -> Result<Run> {
+        self.machine(build, case)?.run(self.start(build, case, disturbance)?)
     }
 
     /// Runs `case` in our interpreter. `module` is the IR of its unit.
     pub fn interpret(&self, module: &Module, case: &Case) -> Result<interpret::Run> {
         let mut interpreter = Interpreter::new(module);
         interpreter.step_limit = INTERPRETER_STEPS;
-        for slot in &self.prepared.units[case.unit].storage_slots {
-            interpreter.storage.insert(**slot.key(), slot.value().as_slice());
-        }
+        interpreter.storage = Interface::new(None, &self.prepared.units[case.unit].storage_slots)?.storage;
         let input = match case.test {
             None => Input { data: self.script_data.clone(), ..Input::default() },
             Some(test) => {
@@ -189,10 +211,10 @@ impl<'a> Subject<'a> {
         Ok(interpreter.run(&input))
     }
 
-    fn start(&self, build: &Build, case: &Case, frame_fill: Option<u8>) -> Result<Start> {
+    fn start(&self, build: &Build, case: &Case, disturbance: Option<Disturbance>) -> Result<Start> {
         let executable = &build.executables[case.unit];
         let test = case.test.map(|test| executable.offset_of(test)).transpose()?;
-        Ok(Start { test, frame_fill, last_call_only: self.last_call_only })
+        Ok(Start { test, disturbance, last_call_only: self.last_call_only })
     }
 
     /// Ids get hashed into asset ids and storage keys, so every build takes the stock build's.

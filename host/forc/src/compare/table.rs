@@ -20,6 +20,7 @@ impl Table<'_> {
         self.write_rows(out)?;
         self.write_findings(out, Verdict::TrapKept, "Traps that we keep and the baseline drops")?;
         self.write_findings(out, Verdict::UnwrittenBytes, "Bytes that were never written")?;
+        self.write_findings(out, Verdict::Addresses, "Memory addresses that the program shows")?;
         self.write_findings(out, Verdict::Different, "DIFFERENCES")?;
         self.write_agreement(out)?;
         for package in self.packages {
@@ -50,11 +51,9 @@ impl Table<'_> {
             }
         }
 
-        let widest = |cell: &dyn Fn(&(String, Vec<String>)) -> &String| {
-            rows.iter().map(|row| cell(row).chars().count()).max().unwrap_or(0)
-        };
-        let name_width = widest(&|row| &row.0);
-        let widths: Vec<_> = (0..6).map(|column| widest(&|row| &row.1[column])).collect();
+        let name_width = rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
+        let width = |column: usize| rows.iter().map(|(_, cells)| cells[column].len()).max().unwrap_or(0);
+        let widths: Vec<_> = (0..rows[0].1.len()).map(width).collect();
         for (name, cells) in &rows {
             let mut line = format!("{name:name_width$}");
             for (cell, width) in cells.iter().zip(&widths) {
@@ -131,7 +130,7 @@ fn write_summary(out: &mut impl Write, summary: &Summary, baseline: &str) -> Res
     }
     writeln!(
         out,
-        "; runs: {runs}; traps kept: {}; unwritten bytes: {}; differences: {}",
-        summary.traps_kept, summary.unwritten_bytes, summary.different
+        "; runs: {runs}; traps kept: {}; unwritten bytes: {}; addresses: {}; differences: {}",
+        summary.traps_kept, summary.unwritten_bytes, summary.addresses, summary.different
     )
 }

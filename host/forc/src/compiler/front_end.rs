@@ -22,7 +22,6 @@ use sway_ir::InstOp;
 use sway_types::Spanned;
 use swayopt_plugin::Register;
 
-use super::back_end::Assembled;
 use super::libraries::SharedLibraries;
 use super::project::Project;
 use super::purity;
@@ -87,8 +86,8 @@ impl<'a> Program<'a> {
         sway_core::ast_to_ir(self.handler, engines, self.programs, self.config, experimental).map_err(reported)
     }
 
-    /// The JSON ABI of `assembled`, which was built from `ir`.
-    pub fn abi(&self, ir: &CompiledIr, assembled: &Assembled) -> Result<ProgramABI> {
+    /// The JSON ABI, without the offsets of configurables.
+    pub fn abi(&self, ir: &CompiledIr) -> Result<ProgramABI> {
         const SPECIFICATION: &str = "1.2";
         let encoding = if self.experimental.new_encoding { "1" } else { "0" };
         let mut context = AbiContext {
@@ -100,15 +99,7 @@ impl<'a> Program<'a> {
             unique_names: HashMap::new(),
         };
         let versions = (encoding.into(), SPECIFICATION.into());
-        let mut abi =
-            generate_program_abi(self.handler, &mut context, self.engines, versions.0, versions.1).map_err(reported)?;
-        if let Some(configurables) = &mut abi.configurables {
-            configurables.retain_mut(|configurable| {
-                let offset = assembled.configurables.get(&configurable.name);
-                offset.map(|&offset| configurable.offset = offset).is_some()
-            });
-        }
-        Ok(abi)
+        generate_program_abi(self.handler, &mut context, self.engines, versions.0, versions.1).map_err(reported)
     }
 }
 
@@ -149,6 +140,7 @@ pub struct Walk<'a> {
     pub project: &'a Project,
     pub outputs: &'a [NodeIx],
     pub with_tests: bool,
+    pub shows_warnings: bool,
     pub shared: Option<&'a SharedLibraries>,
 }
 
@@ -326,8 +318,10 @@ impl Walk<'_> {
         }
         let kind = typed.kind.tree_type();
         let (_, warnings, infos) = handler.consume();
-        forc_util::print_infos(engines.se(), profile.terse, &infos);
-        forc_util::print_warnings(engines.se(), profile.terse, name, &warnings, &kind);
+        if self.shows_warnings {
+            forc_util::print_infos(engines.se(), profile.terse, &infos);
+            forc_util::print_warnings(engines.se(), profile.terse, name, &warnings, &kind);
+        }
         Ok(Compiled {
             code: code?,
             slots: typed.storage_slots.clone(),

@@ -64,8 +64,8 @@ pub fn discover(program: &Program) -> Result<Vec<Test>> {
     let mut tests = Vec::new();
     for (function, _) in program.typed.test_fns(program.engines.de()) {
         let name = function.name.to_string();
-        let arguments = function.attributes.test().into_iter().flat_map(|a| &a.args);
-        let expectation = match arguments.filter(|a| a.is_test_should_revert()).last() {
+        let mut arguments = function.attributes.test().into_iter().flat_map(|a| &a.args);
+        let expectation = match arguments.rfind(|a| a.is_test_should_revert()) {
             None => Expectation::Success,
             Some(argument) if argument.value.is_none() => Expectation::AnyRevert,
             Some(argument) => {

@@ -11,9 +11,10 @@ mod transaction;
 use anyhow::{Result, anyhow};
 use forc_test::TestGasLimit;
 use forc_test::ecal::{EcalSyscallHandler, Syscall};
+use fuel_tx::consts::BALANCE_ENTRY_SIZE;
 use fuel_tx::{Bytes32, ContractId, Receipt, Script, StorageSlot};
 use fuel_vm::checked_transaction::Ready;
-use fuel_vm::fuel_asm::{Opcode, RegId, op};
+use fuel_vm::fuel_asm::{Instruction, Opcode, RegId};
 use fuel_vm::interpreter::{Interpreter, InterpreterParams, MemoryInstance};
 use fuel_vm::state::ExecuteState;
 use fuel_vm::storage::{InterpreterStorage, MemoryStorage};
@@ -23,6 +24,9 @@ pub use self::charges::Charges;
 use self::charges::Meter;
 pub use self::observation::{Effect, Observation, Outcome, TrapSite};
 use crate::compiler::back_end::Executable;
+
+/// Where a call frame holds the selector.
+const SELECTOR_WORD: u16 = 73;
 
 type Vm = Interpreter<MemoryInstance, MemoryStorage, Script, EcalSyscallHandler>;
 
@@ -42,13 +46,21 @@ pub struct Machine {
     prologue_ends: Vec<u64>,
 }
 
+/// A change to the machine that shows which results the program itself does not decide.
+#[derive(Clone, Copy)]
+pub enum Disturbance {
+    /// Fills each new stack frame with this byte.
+    FillFrames(u8),
+    /// Moves the code, the stack and the heap.
+    MoveMemory,
+}
+
 /// What to run.
 #[derive(Clone, Copy, Default)]
 pub struct Start {
     /// The offset of a test to run in place of the main entry.
     pub test: Option<u64>,
-    /// A byte to fill each new stack frame with, which shows up reads of unwritten memory.
-    pub frame_fill: Option<u8>,
+    pub disturbance: Option<Disturbance>,
     /// Whether to count only the gas of the script's last contract call, if it makes one. Each call
     /// then reads storage cold, as it would in a transaction of its own.
     pub last_call_only: bool,
@@ -80,9 +92,12 @@ impl Machine {
         // it loads from the call frame that a test does not have.
         let mut prologue_ends: Vec<_> = script.entries.iter().map(|e| e.byte_offset).collect();
         prologue_ends.sort_unstable();
-        let load_selector = op::lw(RegId::WRITABLE, RegId::FP, 73).to_bytes();
+        let loads_selector = |word: &[u8; 4]| match Instruction::try_from(*word) {
+            Ok(Instruction::LW(load)) => load.rb() == RegId::FP && load.imm12().to_u16() == SELECTOR_WORD,
+            _ => false,
+        };
         let prologue = &script.bytes[..prologue_ends.first().copied().unwrap_or(0) as usize];
-        if let Some(index) = prologue.chunks(4).position(|word| word == load_selector) {
+        if let Some(index) = prologue.as_chunks().0.iter().position(loads_selector) {
             prologue_ends.push(index as u64 * 4);
         }
         Ok(Self {
@@ -94,10 +109,19 @@ impl Machine {
     }
 
     pub fn run(&self, start: Start) -> Result<Run> {
-        let (storage, parameters) = (self.storage.clone(), self.parameters.clone());
+        let (storage, mut parameters) = (self.storage.clone(), self.parameters.clone());
+        let moves_memory = matches!(start.disturbance, Some(Disturbance::MoveMemory));
+        if moves_memory {
+            // All else comes after a table with room for the balance of each input.
+            parameters.max_inputs += 1;
+            parameters.tx_offset += BALANCE_ENTRY_SIZE;
+        }
         let mut vm = Vm::with_storage(MemoryInstance::new(), storage, parameters);
         vm.init_script(self.transaction.clone())
             .map_err(|error| anyhow!("the VM refused the transaction: {error:?}"))?;
+        if moves_memory {
+            vm.allocate(BALANCE_ENTRY_SIZE as u64).map_err(|error| anyhow!("cannot move the heap: {error:?}"))?;
+        }
         let mut whole = Meter::default();
         let mut last_call = None;
         let mut trap_site = None;
@@ -149,7 +173,8 @@ impl Machine {
                     break Outcome::Trap(format!("{reason:?}"));
                 }
             }
-            if let (Some(fill), Some(Opcode::CFEI | Opcode::CFE)) = (start.frame_fill, opcode) {
+            if let (Some(Disturbance::FillFrames(fill)), Some(Opcode::CFEI | Opcode::CFE)) = (start.disturbance, opcode)
+            {
                 let size = vm.registers()[RegId::SP] - sp;
                 let frame = vm.memory_mut().write_noownerchecks(sp, size);
                 frame.map_err(|reason| anyhow!("cannot fill a frame: {reason}"))?.fill(fill);

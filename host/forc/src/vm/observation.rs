@@ -85,9 +85,9 @@ impl Effect {
             Receipt::Panic { .. } | Receipt::Revert { .. } | Receipt::ScriptResult { .. } => {
                 return None;
             }
-            Receipt::Return { id, val, .. } => format!("return {val}{}", by(id)),
+            Receipt::Return { id, .. } => format!("return{}", by(id)),
             Receipt::ReturnData { id, .. } => format!("return-data{}", by(id)),
-            Receipt::Log { id, ra, rb, rc, rd, .. } => format!("log {ra} {rb} {rc} {rd}{}", by(id)),
+            Receipt::Log { id, .. } => format!("log{}", by(id)),
             Receipt::LogData { id, ra, rb, .. } => format!("log-data {ra} {rb}{}", by(id)),
             Receipt::Call { id, to, amount, asset_id, .. } => {
                 format!("call {to} with {amount} of {asset_id}{}", by(id))
@@ -109,7 +109,11 @@ impl Effect {
                 format!("burn {val} of {sub_id}{}", by(contract_id))
             }
         };
-        let data = receipt.data().unwrap_or_default().to_vec();
+        let data = match *receipt {
+            Receipt::Return { val, .. } => val.to_be_bytes().to_vec(),
+            Receipt::Log { ra, rb, rc, rd, .. } => [ra, rb, rc, rd].map(u64::to_be_bytes).concat(),
+            _ => receipt.data().unwrap_or_default().to_vec(),
+        };
         Some(Self { what, data })
     }
 

@@ -5,35 +5,39 @@ use crate::sandbox::{Sandbox, files_in};
 #[test]
 fn artefacts_equal_the_stock_ones_but_for_the_bytecode() {
     let (ours, stock) = (Sandbox::new(), Sandbox::new());
-    ours.succeeds("build --release --offline -p bank");
-    forc_pkg::build_with_options(&stock.stock_options("bank"), None).unwrap();
-
-    for member in ["interface", "counter", "gate"] {
-        let out = format!("bank/{member}/out/release");
-        let (mut our_files, stock_files) = (files_in(&ours.path(&out)), files_in(&stock.path(&out)));
-        assert!(our_files.remove(&format!("{member}-opt.json")).is_some());
-        assert!(our_files.keys().eq(stock_files.keys()), "{:?}", our_files.keys());
+    for root in ["bank", "scale"] {
+        ours.succeeds(&format!("build --release --offline -p {root}"));
+        forc_pkg::build_with_options(&stock.stock_options(root), None).unwrap();
     }
-    let file = |suffix| format!("bank/counter/out/release/counter{suffix}");
-    assert_eq!(ours.read(&file("-storage_slots.json")), stock.read(&file("-storage_slots.json")));
+    let out = |package: &str| format!("{package}/out/release");
+    for package in ["bank/interface", "bank/counter", "bank/gate", "scale"] {
+        let (our_files, stock_files) = (files_in(&ours.path(&out(package))), files_in(&stock.path(&out(package))));
+        let (records, others): (Vec<_>, Vec<_>) = our_files.keys().partition(|name| name.ends_with("-opt.json"));
+        assert_eq!((records.len(), others), (1, stock_files.keys().collect()));
+    }
 
-    // Each offset is replaced by the bytes that it points at.
-    let resolved_abi = |sandbox: &Sandbox| {
-        let (mut abi, code) = (sandbox.json(&file("-abi.json")), sandbox.read(&file(".bin")));
-        let mut first = u64::MAX;
-        for configurable in abi["configurables"].as_array_mut().unwrap() {
-            let offset = configurable["offset"].as_u64().unwrap();
-            let length = if configurable["name"] == "SLOT" { 32 } else { 8 };
-            configurable["offset"] = hex::encode(&code[offset as usize..][..length]).into();
-            first = first.min(offset);
-        }
-        assert_eq!(code[16..24], first.to_be_bytes());
-        abi
-    };
-    let abi: Value = resolved_abi(&ours);
-    assert_eq!(abi, resolved_abi(&stock));
-    assert_eq!(abi["configurables"][0]["offset"], format!("{:016x}", 1000));
-    assert_eq!(abi["loggedTypes"].as_array().unwrap().len(), 1);
+    for (stem, first_default) in [("bank/counter/out/release/counter", 1000), ("scale/out/release/scale", 6)] {
+        let slots = format!("{stem}-storage_slots.json");
+        assert_eq!(ours.read(&slots), stock.read(&slots));
+        let abi = abi_with_defaults(&ours, stem);
+        assert_eq!(abi, abi_with_defaults(&stock, stem));
+        assert_eq!(abi["configurables"][0]["offset"], format!("{first_default:016x}"));
+        assert_eq!(abi["loggedTypes"].as_array().unwrap().len(), 1);
+    }
+}
+
+/// The ABI, with each offset replaced by the bytes that it points at.
+fn abi_with_defaults(sandbox: &Sandbox, stem: &str) -> Value {
+    let (mut abi, code) = (sandbox.json(&format!("{stem}-abi.json")), sandbox.read(&format!("{stem}.bin")));
+    let mut first = u64::MAX;
+    for configurable in abi["configurables"].as_array_mut().unwrap() {
+        let offset = configurable["offset"].as_u64().unwrap();
+        let length = if configurable["name"] == "SLOT" { 32 } else { 8 };
+        configurable["offset"] = hex::encode(&code[offset as usize..][..length]).into();
+        first = first.min(offset);
+    }
+    assert_eq!(code[16..24], first.to_be_bytes());
+    abi
 }
 
 #[test]
@@ -83,9 +87,7 @@ fn storage_attributes_are_checked() {
     for file in [source, interface] {
         sandbox.edit(file, "    fn limit", "    #[storage(read)]\n    fn limit");
     }
-    sandbox
-        .succeeds("build -p bank/counter")
-        .says("The 'read' storage declaration for this function is never accessed");
+    sandbox.succeeds("build -p bank/counter").says("'read' attribute(s) can be removed");
     sandbox.fails("build -p bank/counter --error-on-warnings", "Failed to compile counter");
 
     for file in [source, interface] {
@@ -93,6 +95,13 @@ fn storage_attributes_are_checked() {
     }
     let output = sandbox.fails("build -p bank/counter", "cannot write to the storage");
     output.says("__state_store_word(slot, total)").says("#[storage(read, write)]");
+}
+
+#[test]
+fn a_check_calls_each_method() {
+    let output = Sandbox::new().succeeds("build --release --check -p scale");
+    let covered = forc_util::Regex::new(r"(?m)^  scale +[1-9]\d* run\(s\)").unwrap();
+    assert!(covered.is_match(&output.text), "{}", output.text);
 }
 
 #[test]

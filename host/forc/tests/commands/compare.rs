@@ -33,15 +33,33 @@ fn a_last_call_costs_the_same_whatever_came_before() {
 #[test]
 fn a_kept_trap_and_padding_are_listed_apart_with_evidence() {
     let output = Sandbox::new().succeeds("compare -O0 allowances");
-    output.says("traps kept: 1; unwritten bytes: 1; differences: 0");
-    output.says("our build traps in `sub` at").says("allowances/src/main.sw:28");
+    output.says("traps kept: 1; unwritten bytes: 1; addresses: 0; differences: 0");
+    output.says("our build traps in `sub").says("allowances/src/main.sw:28");
     output.says("differing bytes change with what the stack held");
+}
+
+#[test]
+fn a_logged_address_is_listed_apart() {
+    let sandbox = Sandbox::new();
+    sandbox.package("address", "script;\nfn top() -> u64 { asm() { sp: u64 } }\nfn main() { __log(top()); }");
+    sandbox.succeeds("compare -O0 address").says("addresses: 1; differences: 0").says("move with memory");
+}
+
+#[test]
+fn the_interpreter_is_held_against_the_vm() {
+    let output = Sandbox::new().succeeds("compare --against-interpreter bank/interface client");
+    output.says("agrees with the FuelVM on 2 of 2 runs that call no contract").says("not interpreted: client::main");
 }
 
 #[test]
 fn every_kind_of_difference_fails() {
     // The gas that is left differs between any two builds of different cost.
-    let leaks = ["__log(gas())", "__revert(gas())", "let _ = __state_store_word(KEY, gas())", "return gas()"];
+    let leaks = [
+        "__log(gas())",
+        "if __gt(gas(), 0) { __revert(gas()); }",
+        "let _ = __state_store_word(KEY, gas())",
+        "if __gt(gas(), 0) { return gas(); }",
+    ];
     for (leak, evidence) in leaks.into_iter().zip(["is log", "ours:     revert", "is slot", "is return"]) {
         let sandbox = Sandbox::new();
         let source = format!(

@@ -3,6 +3,7 @@
 
 mod build;
 mod compare;
+mod measure;
 mod record;
 mod run;
 mod sandbox;

@@ -19,7 +19,7 @@ fn the_last_line_gives_the_outcome_with_gas_and_size() {
         let output = sandbox.succeeds("run script.ir").stdout;
         assert!(output.starts_with(outcome) && output.ends_with(" bytes)\n"), "{output}");
     }
-    sandbox.succeeds("run script.ir --asm final").says("retd $");
+    sandbox.succeeds("run script.ir --asm final").says("aloc $r0");
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn the_ir_of_a_package_runs_as_the_package_does() {
 #[test]
 fn ir_can_stop_before_a_pass_and_keep_one_function() {
     let sandbox = Sandbox::new();
-    let early = sandbox.succeeds("ir --tests -p allowances --passes O0,verify --stop-before verify").stdout;
+    let early = sandbox.succeeds("ir --tests -p allowances --stop-before check-target").stdout;
     assert!(!early.contains("init_aggr") && early.contains("fn padding"));
     let one = sandbox.succeeds("ir --tests -p allowances --extract dirty_the_stack").stdout;
     assert!(one.contains("init_aggr") && one.contains("fn opaque") && !one.contains("fn padding"));

@@ -5,12 +5,20 @@ use crate::sandbox::Sandbox;
 #[test]
 fn a_workspace_and_its_contracts_are_tested() {
     let sandbox = Sandbox::new();
+    let line = forc_util::Regex::new(r"test stops_at_the_limit \.\.\. ok \(\S+s, \d+ gas\)").unwrap();
     for profile in ["", "--release", "-Os"] {
         let output = sandbox.succeeds(&format!("test -p bank --logs {profile}"));
         output.says("Running 4 tests, filtered 0 tests").says("tested -- counter");
         output.says("Added { amount: 3, total: 45 }");
-        let line = forc_util::Regex::new(r"test stops_at_the_limit \.\.\. ok \(\S+s, \d+ gas\)").unwrap();
         assert!(line.is_match(&output.text), "{}", output.text);
+    }
+}
+
+#[test]
+fn configurables_are_decoded_before_a_method_runs() {
+    let sandbox = Sandbox::new();
+    for level in ["-O0", "-O1", "-O2", "-O3", "-Os"] {
+        sandbox.succeeds(&format!("test -p scale {level}")).says("1 passed");
     }
 }
 
@@ -52,16 +60,16 @@ fn tests_of_one_name_in_two_modules_stay_apart() {
 #[test]
 fn our_vm_driver_charges_the_gas_that_forc_test_does() {
     let sandbox = Sandbox::new();
-    let options = sandbox.stock_options("bank/counter").include_tests(true);
+    let options = sandbox.stock_options("scale").include_tests(true);
     let plan = forc_pkg::BuildPlan::from_pkg_opts(&options.pkg).unwrap();
     let built = BuiltTests::from_built(forc_pkg::build_with_options(&options, None).unwrap(), &plan).unwrap();
     let costs = GasCostsSource::BuiltIn.provide_gas_costs().unwrap();
     let Ok(Tested::Package(stock)) = built.run(TestRunnerCount::Auto, None, costs, Default::default()) else {
         panic!("forc-test did not run the package");
     };
-    let report = sandbox.succeeds("compare --json bank/counter").json();
+    let report = sandbox.succeeds("compare --json scale").json();
     let runs = report["packages"][0]["runs"].as_array().unwrap();
     let measured: Vec<_> = runs.iter().map(|run| run["gas"]["baseline"].as_u64().unwrap()).collect();
-    assert_eq!(measured.len(), 2);
+    assert!(stock.tests.len() == 1 && stock.tests_passed());
     assert_eq!(measured, stock.tests.iter().map(|test| test.gas_used).collect::<Vec<_>>());
 }

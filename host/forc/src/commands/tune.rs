@@ -1,0 +1,99 @@
+//! `forc opt tune`
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use swayopt::cli::{CheckArgs, OptimizeArgs, PipelineArgs, PluginArgs, TuneArgs, write_output};
+use swayopt::tune::{Score, Scorer};
+use swayopt::{Optimizer, Pipeline};
+
+use super::shared::{Measuring, Packages};
+use crate::compare::{Build, Pair, Subject, compare};
+use crate::optimiser::Optimiser;
+
+#[derive(clap::Args)]
+#[command(mut_arg("check", |flag| flag.hide(true)))]
+pub struct Command {
+    #[command(flatten)]
+    packages: Packages,
+    /// Write the pipeline here, in place of standard output.
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    measuring: Measuring,
+    #[command(flatten)]
+    search: TuneArgs,
+    #[command(flatten)]
+    pipeline: PipelineArgs,
+    #[command(flatten)]
+    plugins: PluginArgs,
+    #[command(flatten)]
+    checking: CheckArgs,
+}
+
+/// Scores by the real back end and the packages' own tests. Each package comes with its first build,
+/// which every other must behave like.
+struct PackageScorer<'a>(Vec<(Subject<'a>, Build)>);
+
+pub fn run(command: &Command, host: Optimizer) -> Result<()> {
+    let args =
+        OptimizeArgs { pipeline: command.pipeline.clone(), plugins: command.plugins.clone(), ..Default::default() };
+    let optimiser =
+        Optimiser::for_many_builds(host, &args).checking(&CheckArgs { check: true, ..command.checking.clone() });
+    let preparer = command.measuring.preparer()?;
+    let projects = command.packages.paths.iter().map(|path| command.packages.open(path));
+    let projects = projects.collect::<Result<Vec<_>>>()?;
+
+    let mut subjects = Vec::new();
+    for project in &projects {
+        for &node in &project.outputs {
+            let mut subject = Subject::new(&preparer, &optimiser, project, node, false)?;
+            command.measuring.set_up_runs(&mut subject);
+            if !subject.needed_units().is_empty() {
+                subjects.push(subject);
+            }
+        }
+    }
+    let first = subjects.first().context("there is nothing to tune: no program, and no library with tests")?;
+    ensure!(
+        command.search.goal == 0.0 || subjects.iter().any(|subject| !subject.cases().is_empty()),
+        "gas is measured on tests and scripts, and there are none; add a test, or pass --goal size"
+    );
+    let start = optimiser.choose(first.project, first.node)?;
+    let built = subjects.into_iter().map(|subject| build(&subject, &start, false).map(|first| (subject, first)));
+    let mut scorer = PackageScorer(built.collect::<Result<_>>()?);
+    let tuned = command.search.run(&optimiser.host, &start, &mut scorer, command.checking.seed)?;
+    write_output(command.output.as_deref(), tuned)
+}
+
+/// Contracts that the package depends on keep their own pipelines, as they will in its builds.
+fn build(subject: &Subject, pipeline: &Pipeline, is_checked: bool) -> Result<Build> {
+    let choose = |node| match node == subject.node {
+        true => Ok(pipeline.clone()),
+        false => subject.optimiser.choose(subject.project, node),
+    };
+    subject.build(choose, is_checked)
+}
+
+impl Scorer for PackageScorer<'_> {
+    fn score(&mut self, pipeline: &Pipeline) -> Result<Vec<Score>> {
+        let mut scores = Vec::new();
+        for (subject, first) in &self.0 {
+            let candidate = build(subject, pipeline, false)?;
+            let report = compare(subject, Pair { baseline: first, ours: &candidate }, false)?;
+            ensure!(!report.is_failure(), "the behaviour of `{}` changed", report.name);
+            let logs = report.runs.iter().map(|run| (run.gas.ours.max(1) as f64).ln());
+            let mean_gas = (logs.sum::<f64>() / report.runs.len().max(1) as f64).exp();
+            // Scores are only ever divided, and in thousandths a gain in one test of many still shows.
+            scores.push(Score {
+                size: subject.size_or_of_tests(&candidate).unwrap_or(0),
+                gas: (1000.0 * mean_gas) as u64,
+            });
+        }
+        Ok(scores)
+    }
+
+    fn check(&mut self, pipeline: &Pipeline) -> Result<()> {
+        self.0.iter().try_for_each(|(subject, _)| build(subject, pipeline, true).map(drop))
+    }
+}

@@ -1,0 +1,4 @@
+library;
+
+pub use ::codec::*;
+pub use ::ops::*;
