@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{EQUAL, GREATER, LESS};
-use crate::{FlagStates, Function, ir::*};
+use crate::{Dominators, FlagStates, Function, ir::*};
 
 /// How many values are followed back from the end of a loop, for one argument.
 const VALUE_LIMIT: usize = 128;
@@ -21,8 +21,8 @@ impl Step {
     pub const UNKNOWN: Self = Self { least: -FAR, most: FAR };
 
     /// The step of `arg` along the `back` edges of its block.
-    pub fn of(f: &Function<'_>, flags: &FlagStates, arg: Value, back: &[Edge]) -> Self {
-        let mut tracer = Tracer { f, flags, arg, known: FxHashMap::default() };
+    pub fn of(f: &Function<'_>, flags: &FlagStates, dominators: &Dominators, arg: Value, back: &[Edge]) -> Self {
+        let mut tracer = Tracer { f, flags, dominators, arg, known: FxHashMap::default() };
         tracer.union(back.iter().map(|&edge| f.edge_args(edge)[f.imm(arg) as usize]))
     }
 
@@ -41,6 +41,7 @@ pub(super) fn is_checked(f: &Function<'_>, flags: &FlagStates, instruction: Valu
 struct Tracer<'a, 'f> {
     f: &'a Function<'f>,
     flags: &'a FlagStates,
+    dominators: &'a Dominators,
     arg: Value,
     known: FxHashMap<Value, Step>,
 }
@@ -62,7 +63,7 @@ impl Tracer<'_, '_> {
         if self.known.len() == VALUE_LIMIT {
             return Step::UNKNOWN;
         }
-        // An inner loop meets this entry again.
+        // An irreducible loop meets this entry again.
         self.known.insert(value, Step::UNKNOWN);
         let Step { least, most } = self.derive(value);
         let step = Step { least: least.max(-FAR), most: most.min(FAR) };
@@ -73,7 +74,8 @@ impl Tracer<'_, '_> {
     fn derive(&mut self, value: Value) -> Step {
         let (f, opcode) = (self.f, self.f.opcode(value));
         let block = f.block_of(value);
-        if opcode == Opcode::ARG && block != f.block_of(self.arg) && f.incoming(block).len() <= VALUE_LIMIT {
+        let heads_loop = || f.predecessors(block).any(|source| self.dominators.dominates(block, source));
+        if opcode == Opcode::ARG && f.incoming(block).len() <= VALUE_LIMIT && !heads_loop() {
             return self.union(f.arg_sources(value));
         }
         let (&[a, b], true) = (f.operands(value), opcode.is_binary()) else { return Step::UNKNOWN };

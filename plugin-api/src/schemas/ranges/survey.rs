@@ -118,7 +118,7 @@ impl<'a, 'f> Survey<'a, 'f> {
     /// Widens the bounds of the arguments of `head` from their first values to those of every trip.
     fn enter_loop(&mut self, head: Block, back: Option<&[Edge]>, only_way_in: Option<Edge>) {
         let (f, args) = (self.f, self.f.args(head));
-        let step_of = |arg| back.map_or(Step::UNKNOWN, |back| Step::of(f, self.flags, arg, back));
+        let step_of = |arg| back.map_or(Step::UNKNOWN, |back| Step::of(f, self.flags, self.dominators, arg, back));
         let steps: Vec<_> = args.iter().map(|&arg| step_of(arg)).collect();
         let ever = |arg| self.passed_before[arg].unwrap_or(Bounds::ANY);
         let counted = args.iter().zip(&steps).filter_map(|(&arg, step)| {
