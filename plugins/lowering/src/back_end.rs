@@ -52,7 +52,8 @@ pub struct Model<'f, 'a> {
 }
 
 impl<'f, 'a> Model<'f, 'a> {
-    pub fn of(f: &'f Function<'a>) -> Self {
+    /// The constants, and the blocks that run.
+    pub fn of_constants(f: &'f Function<'a>) -> Self {
         let mut model = Self {
             f,
             known: SideTable::new(f.value_bound()),
@@ -62,6 +63,12 @@ impl<'f, 'a> Model<'f, 'a> {
             pending: Vec::new(),
         };
         model.find_constants(&Postorder::of(f));
+        model
+    }
+
+    /// Those, and the values that the back end keeps.
+    pub fn of(f: &'f Function<'a>) -> Self {
+        let mut model = Self::of_constants(f);
         for index in 0..model.blocks.len() {
             f.instructions(model.blocks[index]).for_each(|instruction| model.note_if_kept(instruction));
         }

@@ -2,6 +2,8 @@
 //!
 //! - the unit result of a store, a copy and the like as an operand, which has no register;
 //! - a `cbr` with both edges to one block that has arguments;
+//! - a `cbr` whose condition the back end can work out. It removes the code that this cuts off, but takes
+//!   whatever follows a `ret` or a `retd` to be reachable, and then misses the registers that it uses;
 //! - a contract call after a read of `$ret` in the same block. The back end does not know that the
 //!   call changes `$ret`, and would load through the new value. It forgets all it knows at a label;
 //! - a write that may have no bytes, in a function with a frame. The VM traps on one at `$sp`, which is
@@ -9,11 +11,23 @@
 
 use swayopt_plugin::{Access, Block, Edge, Effects, Function, Opcode, Pass, Register, Type, Value};
 
+use crate::back_end::Model;
+
 pub const PASS: Pass = Pass::function("lower-quirks", "Rewrite valid forms that the back end mishandles", run)
     .category("lowering")
     .mandatory();
 
+/// As many rounds as the back end gives its own passes.
+const FOLDING_ROUNDS: usize = 20;
+
 fn run(f: &mut Function) {
+    for _ in 0..FOLDING_ROUNDS {
+        let edges = decided_edges(f);
+        if edges.is_empty() {
+            break;
+        }
+        edges.into_iter().for_each(|edge| f.take_edge(edge));
+    }
     let (mut calls_contract, mut may_write_nothing) = (false, false);
     for value in f.values() {
         if is_missing_operand(f, value) {
@@ -55,6 +69,18 @@ fn end_frame_with_spare_word(f: &mut Function) {
         let name = format!("{}_spare", f.tables().text(f.local(last).name));
         f.add_local(&name, Type::U64);
     }
+}
+
+/// The edge that each `cbr` with a known condition takes.
+fn decided_edges(f: &Function) -> Vec<Edge> {
+    if f.blocks().nth(1).is_none() {
+        return Vec::new();
+    }
+    let model = Model::of_constants(f);
+    let branches = model.blocks.iter().map(|&block| f.terminator(block)).filter(|&last| f.opcode(last) == Opcode::CBR);
+    branches
+        .filter_map(|branch| Some(Edge { branch, slot: (model.known(f.operand(branch, 0))? == 0).into() }))
+        .collect()
 }
 
 /// Whether `value` is used, although the back end gives it no register.
