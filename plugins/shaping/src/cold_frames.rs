@@ -26,10 +26,11 @@ const MAX_PATHS: usize = 3;
 fn run(f: &mut Function) {
     let on_stack: Vec<Local> = f.locals().filter(|&local| f.local(local).fixed_value().is_none()).take(2).collect();
     let &[frame] = on_stack.as_slice() else { return };
-    let size = f.size_of(f.local(frame).ty).next_multiple_of(8);
+    // The VM traps on a write of no bytes at `$sp`, so the local ends a word short of it.
+    let size = f.size_of(f.local(frame).ty).next_multiple_of(8) + 8;
     if f.signature().is_entry()
         || f.local(frame).initial != Constant::NONE
-        || !(1..=fuel::MAX_IMMEDIATE).contains(&size)
+        || !(16..=fuel::MAX_IMMEDIATE).contains(&size)
     {
         return;
     }
