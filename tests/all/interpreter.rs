@@ -3,7 +3,7 @@
 use swayopt::{
     Module,
     check::{Baseline, CheckOptions},
-    fuzz::generate,
+    fuzz::generate_with_chain,
     interpret::{self, Input, Interpreter, Outcome, Undefined, Verdict},
     text,
 };
@@ -176,7 +176,7 @@ fn generated_programs_are_valid_and_defined_and_most_reach_their_end() {
     const PROGRAMS: u64 = 400;
     let (mut proven, mut returned) = (0, 0);
     for seed in 0..PROGRAMS {
-        let module = text::parse_str(&generate(seed)).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+        let module = text::parse_str(&generate_with_chain(seed)).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         proven +=
             Baseline::record(&module, &CheckOptions { rounds: 1, seed, ..CheckOptions::default() }).run_count() as u64;
         let input = Input { data: (1..=8_u64).flat_map(u64::to_be_bytes).collect(), ..Input::default() };

@@ -87,8 +87,11 @@ pub(super) fn input(module: &Module, abi: Option<&Abi>, target: &Target, random:
     let name = if target.is_method { &target.name } else { "main" };
     let described =
         abi.and_then(|abi| abi.encode(&abi.functions.iter().find(|method| method.name == name)?.inputs, random));
-    let data = described
-        .unwrap_or_else(|| if target.is_method { guessed_call_data(random) } else { words(INPUT_WORDS, random) });
+    // The front end's entry of a script or a predicate decodes the arguments of `main`.
+    let is_decoded = target.name == "__entry" && tables.module_kind() != ModuleKind::CONTRACT;
+    let data = described.unwrap_or_else(|| {
+        if target.is_method || is_decoded { guessed_call_data(random) } else { words(INPUT_WORDS, random) }
+    });
     let params = tables.signature(target.function).params.iter();
     let arguments = params.map(|param| image(tables, tables.pointee(param.ty).unwrap_or(param.ty), random)).collect();
     let method = target.is_method.then(|| target.name.clone());

@@ -12,7 +12,7 @@ use indicatif::ProgressBar;
 use swayopt::{
     Optimizer,
     cli::{PipelineArgs, PluginArgs, Reproducer, write_output},
-    fuzz::{Case, Orders, Tester, generate},
+    fuzz::{Case, Orders, Tester, generate_with_chain},
     plugins::last_words,
     text,
 };
@@ -53,8 +53,8 @@ impl Fuzz {
         let pipeline = optimizer.plan(&self.pipeline.request(if self.random { "" } else { "O2" })?)?;
         let orders = self.random.then(|| Orders::new(optimizer, &pipeline, &self.pipeline.skip)).transpose()?;
         let case = |seed| -> anyhow::Result<Case> {
-            let module =
-                text::parse_str(&generate(seed)).with_context(|| format!("the program of seed {seed} is invalid"))?;
+            let module = text::parse_str(&generate_with_chain(seed))
+                .with_context(|| format!("the program of seed {seed} is invalid"))?;
             Ok(Case {
                 module,
                 pipeline: orders.as_ref().map_or_else(|| pipeline.clone(), |orders| orders.pipeline(seed)),

@@ -58,7 +58,8 @@ impl Generator {
             let input = self.input();
             self.draft.scope.values.push((input, Ty::U64));
         }
-        let result = if self.chance(75) { Ty::U64 } else { self.any_type() };
+        let dispatches = self.style.contract && self.chance(25);
+        let result = if dispatches || self.chance(75) { Ty::U64 } else { self.any_type() };
         self.draft.early_result = Some(result.clone());
         self.statements(budget);
         for place in self.draft.scope.places.clone().iter().rev().take(8) {
@@ -67,7 +68,12 @@ impl Generator {
                 self.observe(&pointer);
             }
         }
-        self.finish(&result);
+        if dispatches {
+            self.draft.budget = 4;
+            self.dispatch();
+        } else {
+            self.finish(&result);
+        }
         let (draft, name) = (self.close(outer), if self.style.contract { "__entry" } else { "main" });
         function_text(&format!("pub entry fn {name}"), "", &result.to_string(), &draft.locals, &draft.lines)
     }
@@ -137,14 +143,16 @@ impl Generator {
         }
     }
 
-    fn new_callee(&mut self, result: &Ty, may_return_pointer: bool) -> Callee {
+    /// A family is larger and always has near-duplicates, so that merging them pays.
+    fn new_callee(&mut self, result: &Ty, may_return_pointer: bool, is_family: bool) -> Callee {
         let (name, mut params) = (self.fresh("f"), self.new_params());
         let source = params.iter().position(|param| matches!(param, Param::Pointer(_, Access::Write)));
         let source_of_writes = source.is_some();
         let source = source.filter(|_| may_return_pointer && self.chance(25));
         let recursive = source.is_none() && self.chance(7);
         params.extend(recursive.then_some(Param::Depth));
-        let (budget, quiet) = (self.pick(&[0, 1, 1, 2, 3, 5]), self.draft.quiet || self.chance(50));
+        let (budget, quiet) =
+            (if is_family { 6 } else { self.pick(&[0, 1, 1, 2, 3, 5]) }, self.draft.quiet || self.chance(50));
         let outer = self.open(budget, quiet);
         let declared: Vec<String> =
             params.iter().enumerate().map(|(at, param)| self.receive(param, format!("arg{at}"))).collect();
@@ -180,7 +188,7 @@ impl Generator {
         callee.cost = draft.cost * if recursive { 4 } else { 1 };
         for param in &callee.params {
             callee.usual.push(match param {
-                Param::Value(ty) if self.chance(30) => Some(self.literal(ty)),
+                Param::Value(ty) if !is_family && self.chance(30) => Some(self.literal(ty)),
                 _ => None,
             });
         }
@@ -195,7 +203,7 @@ impl Generator {
                 &draft.locals,
                 &draft.lines,
             ));
-            if callee.names.len() == 3 || !self.chance(25) {
+            if callee.names.len() == 3 || !(is_family || self.chance(25)) {
                 break;
             }
             name = self.fresh("f");
@@ -256,7 +264,7 @@ impl Generator {
             _ if !has_room => return None,
             _ => {
                 let any = if self.chance(40) { Ty::Unit } else { self.any_type() };
-                self.new_callee(result.unwrap_or(&any), result.is_none())
+                self.new_callee(result.unwrap_or(&any), result.is_none(), false)
             }
         };
         (self.draft.cost + callee.cost * self.draft.repeats < MOST_COST).then_some(callee)
@@ -275,6 +283,19 @@ impl Generator {
         let callee = self.choose_callee(Some(result))?;
         let args = self.arguments(&callee);
         Some(self.call_with(&callee, &args))
+    }
+
+    /// Calls each of a few near-duplicates from more than one place.
+    pub(super) fn call_family(&mut self) {
+        if self.open_functions > 1 || self.functions.len() >= MOST_FUNCTIONS || self.draft.repeats > 1 {
+            return;
+        }
+        let family = self.new_callee(&Ty::U64, false, true);
+        for name in family.names.iter().cycle().take(2 * family.names.len()) {
+            let args = self.nested(|generator| generator.arguments(&family));
+            let result = self.call_with(&Callee { names: vec![name.clone()], ..family.clone() }, &args);
+            self.mix(&result);
+        }
     }
 
     pub(super) fn call_statement(&mut self) {

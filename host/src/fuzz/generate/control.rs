@@ -108,7 +108,7 @@ impl Generator {
         emit!(self, "{stay}():");
     }
 
-    fn abort(&mut self, next: &str) {
+    pub(super) fn abort(&mut self, next: &str) {
         if self.chance(30) {
             self.log();
         }

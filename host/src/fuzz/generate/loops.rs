@@ -15,6 +15,10 @@ impl Generator {
         let [head, inside, latch, after] = self.labels();
         let (downwards, step) = (self.chance(20), self.pick(&[1, 1, 1, 1, 1, 2, 3]));
         let mut limit = self.length_up_to(bound);
+        if !self.draft.quiet && self.chance(35) {
+            let input = self.input();
+            limit = self.with_number("mod", &input, bound + 1);
+        }
         let first = self.pick(&[0, 0, 0, 0, 1]);
         let mut start = self.number(first);
         if downwards {
@@ -70,7 +74,8 @@ impl Generator {
     }
 
     pub(super) fn counted_loop(&mut self) {
-        let bound = self.pick(&[1, 2, 3, 4, 5, 9]);
+        let bound = self.pick(&[1, 2, 3, 4, 5, 9, 20, 41]);
+        let invariant = self.chance(40).then(|| (self.value(&Ty::Bool), self.checked_operands()));
         match self.random.u8(..8) {
             _ if self.draft.repeats * bound > MOST_REPEATS => self.assign(),
             0 | 1 => self.rotating_loop(bound),
@@ -86,9 +91,25 @@ impl Generator {
                         false => generator.pick(&[("add", 1), ("mul", 8), ("add", u64::MAX - (bound - 1))]),
                     };
                     let word = generator.with_number(opcode, index, number);
+                    generator.mix(&word);
                     generator.draft.scope.values.push((word, Ty::U64));
                 }
-                generator.body();
+                match invariant {
+                    Some((condition, (opcode, a, b))) => {
+                        let compute = |generator: &mut Self| {
+                            let word = generator.arithmetic(opcode, &a, &b);
+                            generator.mix(&word);
+                        };
+                        if generator.chance(50) {
+                            generator.mix(index);
+                            generator.when(&condition, compute);
+                        } else {
+                            generator.statements(1);
+                            compute(generator);
+                        }
+                    }
+                    None => generator.body(),
+                }
             }),
         }
     }
@@ -138,9 +159,14 @@ impl Generator {
 
     /// Copies, fills, sums or compares arrays one element at a time. The two arrays may overlap.
     pub(super) fn array_loop(&mut self) {
-        let found = self.find(&|ty| matches!(ty, Ty::Array(..)), Access::Write);
+        let found = self.find(&|ty| matches!(ty, Ty::Array(..)), Access::Write).filter(|_| self.chance(70));
         let mut target = found.unwrap_or_else(|| {
-            let ty = self.pick(&[Ty::array(Ty::U64, 4), Ty::array(Ty::U8, 12), Ty::array(Ty::U64, 3)]);
+            let ty = self.pick(&[
+                Ty::array(Ty::U64, 4),
+                Ty::array(Ty::U8, 12),
+                Ty::array(Ty::U64, 20),
+                Ty::array(Ty::U8, 41),
+            ]);
             self.pointer_to(&ty, Access::Write)
         });
         let Ty::Array(element, mut count) = target.ty.clone() else { return };
@@ -184,6 +210,9 @@ impl Generator {
                 }
             }
         });
+        if self.chance(70) {
+            self.observe(&target);
+        }
     }
 
     /// An element of an array, perhaps after a bounds check and perhaps by pointer arithmetic.

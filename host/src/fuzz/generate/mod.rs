@@ -6,6 +6,7 @@
 mod calls;
 mod control;
 mod effects;
+mod idioms;
 mod interference;
 mod loops;
 mod memory;
@@ -40,8 +41,19 @@ macro_rules! emit {
 use {emit, value};
 
 /// The text of the program for `seed`: a script with `main`, or a contract with `__entry`.
+/// It calls no contract and moves no coins, so it runs on the VM as it does in the interpreter.
 pub fn generate(seed: u64) -> String {
+    program(Generator::new(seed))
+}
+
+/// The same, except that one seed in five may also call other contracts and move coins.
+pub fn generate_with_chain(seed: u64) -> String {
     let mut generator = Generator::new(seed);
+    generator.style.chain = seed.is_multiple_of(5);
+    program(generator)
+}
+
+fn program(mut generator: Generator) -> String {
     for _ in 0..generator.random.u8(1..5) {
         let ty = generator.new_aggregate();
         generator.aggregates.push(ty);
@@ -60,7 +72,11 @@ fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> Strin
 type Statement = fn(&mut Generator);
 
 /// Each kind of statement, with its usual weight.
-const STATEMENTS: [(Statement, u32); 27] = [
+const STATEMENTS: [(Statement, u32); 31] = [
+    (Generator::repeated_code, 4),
+    (Generator::byte_order, 2),
+    (Generator::chain, 8),
+    (Generator::call_family, 2),
     (Generator::interfere, 14),
     (Generator::compute, 6),
     (Generator::declare, 6),
@@ -93,6 +109,7 @@ const STATEMENTS: [(Statement, u32); 27] = [
 /// What one program leans towards. Leaving features out lets the others meet more often.
 struct Style {
     contract: bool,
+    chain: bool,
     wide: bool,
     asm: bool,
     /// The chance, in percent, of an operation that may well trap.
@@ -166,6 +183,7 @@ impl Generator {
         let mut one_of = |choices: &[u8]| choices[random.usize(..choices.len())];
         let style = Style {
             contract: one_of(&[0, 0, 0, 0, 1]) == 1,
+            chain: false,
             wide: one_of(&[0, 1]) == 1,
             asm: one_of(&[0, 1, 1]) == 1,
             risk: one_of(&[0, 0, 2, 5, 12]),

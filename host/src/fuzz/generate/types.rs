@@ -98,8 +98,8 @@ impl Generator {
             parts.push(Ty::U64);
         }
         match self.random.u8(..10) {
-            0 => Ty::array(Ty::U8, self.pick(&[3, 5, 8, 12, 16, 32])),
-            1 | 2 => Ty::array(Ty::U64, self.pick(&[1, 2, 3, 4, 5, 9])),
+            0 => Ty::array(Ty::U8, self.pick(&[3, 5, 8, 12, 16, 32, 41])),
+            1 | 2 => Ty::array(Ty::U64, self.pick(&[1, 2, 3, 4, 5, 9, 20])),
             3 => Ty::array(parts[0].clone(), count.min(3)),
             4 | 5 => {
                 let at = self.random.usize(..=parts.len());
