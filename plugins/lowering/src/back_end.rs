@@ -111,9 +111,9 @@ impl<'f, 'a> Model<'f, 'a> {
                 self.known[arg] = words.next().filter(|&first| words.all(|word| word == first)).flatten();
             }
             is_ahead[block] = false;
-            // Only an irreducible loop can be entered by a later block alone.
-            let is_entered_later = || f.predecessors(block).any(|source| is_ahead[source]);
-            if self.runs[block] || is_entered_later() {
+            // An irreducible loop can be entered by a later block alone.
+            self.runs[block] |= f.predecessors(block).any(|source| is_ahead[source]);
+            if self.runs[block] {
                 f.instructions(block).for_each(|instruction| self.known[instruction] = self.fold(instruction));
                 for edge in f.outgoing(block) {
                     self.runs[f.target(edge)] |= self.can_take(edge);
