@@ -181,6 +181,11 @@ impl<'f, 'a> Model<'f, 'a> {
             } else if let Some(slot) = written_slot(op).and_then(|slot| slots.get_mut(slot)) {
                 *slot = result;
             }
+            // `srw` has a second result: whether the slot was set.
+            let second = op.registers.get(1).filter(|_| op.mnemonic.as_str() == "srw");
+            if let Some(slot) = second.and_then(|register| slots.get_mut(register.slot()?)) {
+                *slot = None;
+            }
             steps.push(Step { inputs, result });
         }
         (steps, read(&slots, asm.result))
