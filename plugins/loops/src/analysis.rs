@@ -8,5 +8,7 @@ pub const PASS: Pass =
         .reads_only_control_flow();
 
 fn run(f: &Function) -> Facts {
-    Loops::of(f, &f.analysis()).into()
+    // A header has a way in and a way back, so most small functions need no dominators.
+    let has_join = f.blocks().any(|block| f.incoming(block).len() > 1);
+    if has_join { Loops::of(f, &f.analysis()) } else { Loops::none() }.into()
 }

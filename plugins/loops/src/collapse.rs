@@ -1,5 +1,7 @@
 //! Replacing a counted loop by its last iteration, which `loop-deletion` and `loop-idiom` both do.
 
+use std::cell::OnceCell;
+
 use swayopt_plugin::*;
 
 use crate::{
@@ -20,6 +22,8 @@ pub struct Evidence {
     pub ranges: ValueRanges,
     pub dominators: Dominators,
     pub flags: FlagStates,
+    /// Filled when first needed, and never kept across a rotation, whose arguments it would not know.
+    pub alias: OnceCell<Alias>,
 }
 
 /// Offers each counted loop to `plan`, and then to `apply` with that plan. A loop that is tested at
@@ -34,8 +38,12 @@ pub fn for_each_counted<Plan>(
         if !loops.innermost().any(|it| Counted::of(f, &loops, it).is_some()) {
             return;
         }
-        let evidence =
-            Evidence { ranges: f.analysis(), dominators: f.analysis(), flags: f.analysis::<Flags>().states(f) };
+        let evidence = Evidence {
+            ranges: f.analysis(),
+            dominators: f.analysis(),
+            flags: f.analysis::<Flags>().states(f),
+            alias: OnceCell::new(),
+        };
         let wanted = |f: &Function, it| {
             Counted::of(f, &loops, it).and_then(|counted| Some((counted, plan(f, &evidence, counted)?)))
         };

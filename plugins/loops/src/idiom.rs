@@ -47,16 +47,12 @@ struct Plan {
 }
 
 fn run(f: &mut Function) {
-    let has_loops = !f.analysis::<Loops>().all().is_empty();
-    // One snapshot serves all loops: no edit here changes the object that an address lies in.
-    if let Some(alias) = has_loops.then(|| f.analysis::<Alias>()) {
-        for_each_counted(f, |f, evidence, counted| plan(f, &alias, evidence, counted), apply);
-    }
+    for_each_counted(f, plan, apply);
 }
 
-fn plan(f: &Function, alias: &Alias, evidence: &Evidence, counted: Counted) -> Option<Plan> {
+fn plan(f: &Function, evidence: &Evidence, counted: Counted) -> Option<Plan> {
     let plan = match counted.other_exits(f).next() {
-        None => plan_write(f, alias, evidence, counted)?,
+        None => plan_write(f, evidence, counted)?,
         Some(_) => plan_comparison(f, evidence, counted)?,
     };
     let affine = Affine { loops: counted.loops, it: counted.it };
@@ -76,7 +72,7 @@ fn loaded(f: &Function, evidence: &Evidence, counted: Counted, value: Value) -> 
     is_in_loop.then(|| (address, f.size_of(f.ty(load))))
 }
 
-fn plan_write(f: &Function, alias: &Alias, evidence: &Evidence, counted: Counted) -> Option<Plan> {
+fn plan_write(f: &Function, evidence: &Evidence, counted: Counted) -> Option<Plan> {
     let affine = Affine { loops: counted.loops, it: counted.it };
     // The last iteration stays, and has the greatest result of a rising sum or product.
     let peaks_last = |value| {
@@ -106,6 +102,7 @@ fn plan_write(f: &Function, alias: &Alias, evidence: &Evidence, counted: Counted
     // Any other read could tell that the writes have moved.
     let reads_elsewhere = instructions().any(|value| value != reader && f.effects(value).intersects(Effects::ANY_READ));
     let may_overlap = |to, from| {
+        let alias = evidence.alias.get_or_init(|| f.analysis());
         let whole = |address| Region { object: alias.place(f, address).object, ..Region::ANYWHERE };
         alias.may_overlap(whole(to), whole(from))
     };

@@ -80,7 +80,11 @@ fn addresses(f: &Function, affine: Affine, dominators: &Dominators, latch: Block
     let mut found = Vec::new();
     let mut is_certain = true;
     for instruction in loops.instructions(f, it).filter(|&value| dominators.dominates(f.block_of(value), latch)) {
-        for access in f.accesses(instruction).iter().filter(|access| access.size != Access::UNKNOWN_SIZE) {
+        for access in f
+            .accesses(instruction)
+            .iter()
+            .filter(|access| access.size != Access::UNKNOWN_SIZE && (access.definite || !access.writes))
+        {
             let address = variable_part(f, access.pointer);
             let is_computed = matches!(f.opcode(address), Opcode::ADD | Opcode::GET_ELEM_PTR)
                 && f.tables().is_pointer(f.ty(address))

@@ -15,7 +15,7 @@ pub fn is_in_bounds(f: &Function, address: Value, size: u64) -> bool {
         Opcode::GET_LOCAL | Opcode::GET_GLOBAL => true,
         Opcode::ARG if f.block_of(base) == f.entry() => {
             let flags = f.signature().params[f.imm(base) as usize].flags;
-            flags.intersects(ParamFlags::SCRATCH | ParamFlags::RESULT)
+            flags.contains(ParamFlags::SCRATCH)
         }
         _ => false,
     };

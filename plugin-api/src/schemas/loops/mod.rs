@@ -36,8 +36,17 @@ crate::schema! {
 }
 
 impl Loops {
+    /// Those of a function without loops.
+    pub fn none() -> Self {
+        Self { loops: Vec::new().into(), blocks: Vec::new().into(), places: Vec::new().into() }
+    }
+
     /// Computes them, for a pass that has just changed the edges.
     pub fn of(body: &Body, dominators: &Dominators) -> Self {
+        let goes_back = |&block: &Block| body.predecessors(block).any(|source| dominators.dominates(block, source));
+        if !dominators.preorder().iter().any(goes_back) {
+            return Self::none();
+        }
         let bound = body.block_bound();
         // The header of the innermost loop around each block, or around each header's own loop.
         let mut parents = vec![Block::NONE; bound];
