@@ -3,7 +3,7 @@
 use swayopt_plugin::{ModuleKind, Opcode, ParamFlags, Type};
 
 /// Opens a comment that holds what the compiler's grammar has no form for.
-pub(super) const DIRECTIVE: &str = "// swayopt:";
+pub(super) const DIRECTIVE: &str = "swayopt:";
 /// The directive of a module whose `string<N>` takes exactly N bytes.
 pub(super) const UNPADDED_STRINGS: &str = "unpadded-strings";
 /// The directives of a function, each followed by names of parameters.

@@ -42,6 +42,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
         format!("\u{feff}{EVERY_FORM}"),
         EVERY_FORM.trim_end().to_owned(),
         EVERY_FORM.replace("    ", "\t"),
+        EVERY_FORM.replace("// swayopt", "//\u{a0}swayopt"),
         format!("// a title\n\n{EVERY_FORM}// a comment without an end of line"),
     ];
     for variant in variants {

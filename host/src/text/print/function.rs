@@ -122,7 +122,7 @@ impl<'a> Printer<'a> {
             let marked = signature.params.iter().zip(&scope.params).filter(|(param, _)| param.flags.contains(flag));
             let names: Vec<&str> = marked.map(|(_, name)| &**name).collect();
             if !names.is_empty() {
-                self.put(&format!("{INDENT}{DIRECTIVE} {word} {}\n", names.join(" ")));
+                self.put(&format!("{INDENT}// {DIRECTIVE} {word} {}\n", names.join(" ")));
             }
         }
     }

@@ -87,7 +87,7 @@ impl<'a> Printer<'a> {
         self.put(kind.map_or("unknown", |(word, _)| word));
         self.put(" {\n");
         if !tables.target.pads_strings {
-            self.put(&format!("    {DIRECTIVE} {UNPADDED_STRINGS}\n"));
+            self.put(&format!("    // {DIRECTIVE} {UNPADDED_STRINGS}\n"));
         }
         let start = self.out.len();
         let separate = |printer: &mut Self| printer.put(if printer.out.len() > start { "\n" } else { "" });

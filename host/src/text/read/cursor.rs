@@ -88,7 +88,7 @@ impl<'a> Cursor<'a> {
         let mut offset = self.end;
         self.text[self.end..self.at].split_inclusive(['\n', '\r']).filter_map(move |line| {
             offset += line.len();
-            let words = line.trim_start().strip_prefix(DIRECTIVE)?.trim_start();
+            let words = line.trim_start().strip_prefix("//")?.trim_start().strip_prefix(DIRECTIVE)?.trim_start();
             Some((offset - words.len(), words.split_whitespace()))
         })
     }
