@@ -38,7 +38,7 @@ fn run(f: &mut Function) {
         for (arg, source) in edges.iter().flat_map(|&edge| pairs(f, edge)) {
             let can_store = f.opcode(source).is_instruction()
                 && !f.effects(source).intersects(PAIRED)
-                && f.retyped(source).is_none();
+                && start_of_pair(f, source) == source;
             if f.ty(source) == f.ty(arg) && (can_store || is_join_arg(f, source)) {
                 classes.try_join(f, arg, source);
             }

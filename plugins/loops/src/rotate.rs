@@ -9,7 +9,7 @@
 
 use swayopt_plugin::*;
 
-use crate::edits::{Copier, only, retarget, size};
+use crate::edits::{Copier, HEIGHT_LIMIT, only, retarget, size};
 
 pub const PASS: Pass = Pass::function("loop-rotate", "Move the test of a loop to its bottom", run)
     .category("loops")
@@ -29,7 +29,7 @@ fn run(f: &mut Function) {
             Some(counter) => !counter.tests_next && loops.back_edges(f, it).all(|edge| f.source(edge) != it.header),
             None => leaves(it.header) && !loops.back_edges(f, it).any(|edge| leaves(f.source(edge))),
         };
-        is_at_top && size(f, &[it.header]) <= limit
+        it.height <= HEIGHT_LIMIT && is_at_top && size(f, &[it.header]) <= limit
     };
     let chosen: Vec<_> = loops.all().iter().copied().filter(is_wanted).collect();
     rotate(f, &loops, &chosen);

@@ -5,6 +5,8 @@ use crate::{Function, ir::*};
 
 /// How many negations of a condition are looked through.
 const NEGATION_LIMIT: usize = 4;
+/// A header with more arguments or edges has no induction variables, so that each question takes bounded time.
+const WIDTH_LIMIT: usize = 32;
 
 /// An argument of a loop's header that every iteration changes by the same amount. Its parts stand
 /// without their casts.
@@ -100,6 +102,9 @@ impl Loops {
     /// `arg` as an induction variable of `it`.
     pub fn induction(&self, f: &Function<'_>, it: Loop, arg: Value) -> Option<Induction> {
         if f.opcode(arg) != Opcode::ARG || f.block_of(arg) != it.header || !f.tables().is_word(f.ty(arg)) {
+            return None;
+        }
+        if f.args(it.header).len().max(f.incoming(it.header).len()) > WIDTH_LIMIT {
             return None;
         }
         let passed = |edge| f.strip_casts(f.edge_args(edge)[f.imm(arg) as usize]);
