@@ -187,7 +187,10 @@ impl<'a> Editor<'a> {
         let mut erased = None;
         for value in instructions.iter().rev().filter_map(|&value| self.at(value)).collect::<Vec<_>>() {
             match self.holding(value) {
-                Some((_, body)) if !body.is_used(value) => erased = Some(body.erase(value)),
+                Some((_, body)) if !body.is_used(value) => {
+                    body.erase(value);
+                    erased = Some(());
+                }
                 Some(_) => erased = self.replace_by_word(value, 0).or(erased),
                 None => {}
             }

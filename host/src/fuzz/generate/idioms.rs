@@ -76,7 +76,7 @@ impl Generator {
                 let place = self.field(&bytes, at as u64, &Ty::U8);
                 if is_store {
                     let mut part = self.with_number("rsh", &word, shift);
-                    if flawed % 2 == 0 {
+                    if flawed.is_multiple_of(2) {
                         part = self.with_number("and", &part, 255);
                     }
                     let byte = self.retype(&part, &Ty::U8);
