@@ -50,7 +50,9 @@ impl Function<'_> {
     /// What `instruction` does besides giving its result.
     #[inline]
     pub fn effects(&self, instruction: Value) -> Effects {
-        if self.opcode(instruction).is_inert() {
+        // Logic has no effect of its own either, but the next instruction may read the `$of` that it clears.
+        let opcode = self.opcode(instruction);
+        if opcode.is_inert() && !opcode.is_binary() && opcode != Opcode::NOT {
             return Effects::empty();
         }
         granted(self.link.host().effects(self.id, instruction))
