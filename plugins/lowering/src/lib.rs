@@ -16,6 +16,7 @@ mod lower_data;
 mod lower_globals;
 mod lower_init_aggr;
 mod lower_quirks;
+mod lower_returns;
 mod memory;
 mod misc_demotion;
 mod ret_demotion;
@@ -29,6 +30,7 @@ swayopt_plugin::export_passes![
     arg_demotion::PASS,
     ret_demotion::PASS,
     lower_copies::PASS,
+    lower_returns::PASS,
     lower_quirks::PASS,
     keep_traps::PASS,
     lower_data::PASS,
