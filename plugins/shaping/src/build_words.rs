@@ -18,6 +18,9 @@ fn large_words<'f>(f: &'f Function) -> impl Iterator<Item = (Value, u64)> + 'f {
 }
 
 fn run(module: &mut Module) {
+    if !crate::is_for_fuel(module.tables()) {
+        return;
+    }
     let for_size = module.option::<String>("goal") == "size";
     let mut counts = FxHashMap::<u64, usize>::default();
     for &id in module.tables().functions() {

@@ -24,6 +24,9 @@ pub const PASS: Pass = Pass::function("cold-frames", "Set up a frame only on the
 const MAX_PATHS: usize = 3;
 
 fn run(f: &mut Function) {
+    if !crate::is_for_fuel(f.tables()) {
+        return;
+    }
     let on_stack: Vec<Local> = f.locals().filter(|&local| f.local(local).fixed_value().is_none()).take(2).collect();
     let &[frame] = on_stack.as_slice() else { return };
     // The VM traps on a write of no bytes at `$sp`, so the local ends a word short of it.

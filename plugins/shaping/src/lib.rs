@@ -18,6 +18,11 @@ mod select;
 mod share;
 mod trim_data;
 
+/// Whether the module is for the FuelVM. A pass that writes its opcodes leaves any other alone.
+fn is_for_fuel(tables: &swayopt_plugin::Tables) -> bool {
+    tables.target.register_bits == swayopt_plugin::Target::FUEL.register_bits
+}
+
 swayopt_plugin::export_passes![
     expand_log::PASS,
     configurables::PASS,

@@ -18,6 +18,9 @@ pub const PASS: Pass = Pass::function("select-instructions", "Use the cheapest V
     .category("shaping");
 
 fn run(f: &mut Function) {
+    if !crate::is_for_fuel(f.tables()) {
+        return;
+    }
     for instruction in f.values() {
         match (f.opcode(instruction), f.operands(instruction)) {
             (Opcode::GT, &[a, b]) if f.tables().is_word(f.ty(a)) => {
