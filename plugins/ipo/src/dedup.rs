@@ -10,6 +10,7 @@ use swayopt_plugin::*;
 use crate::{
     calls::{erase_functions, retarget},
     fingerprint::Fingerprint,
+    sequence::alike,
 };
 
 pub const RELEASE: Pass =
@@ -31,21 +32,28 @@ fn run(module: &mut Module<'_>, keeps_spans: bool) {
     let graph = CallGraph::of(module);
     let mut kept = FxHashMap::<Vec<u64>, Vec<Kept>>::default();
     let mut merged_into = SideTable::<FunctionId, FunctionId>::new(module.tables().function_bound());
-    for &function in graph.callees_first() {
+    // Most functions differ from all others at a glance, and need no fingerprint.
+    let glance = |&mut function: &mut FunctionId| {
+        let f = module.function(function);
+        Some((f.params().len(), f.blocks().count(), graph.calls_in(function).len()))
+    };
+    let mut has_lookalike = SideTable::<FunctionId, bool>::new(module.tables().function_bound());
+    alike(graph.callers_first(), glance).into_iter().flatten().for_each(|function| has_lookalike[function] = true);
+    for &function in graph.callees_first().iter().filter(|&&function| has_lookalike[function]) {
         let f = module.function(function);
         if f.signature().flags.intersects(FunctionFlags::ENTRY | FunctionFlags::FALLBACK) {
             continue;
         }
         let Some(Fingerprint { words, instructions, .. }) = Fingerprint::of(&f, |_, _| false) else { continue };
         let new = Kept { function, instructions };
-        let alike = kept.entry(words).or_default();
-        let twin = alike.iter().rev().take(CANDIDATE_LIMIT).find(|old| {
+        let equals = kept.entry(words).or_default();
+        let twin = equals.iter().rev().take(CANDIDATE_LIMIT).find(|old| {
             // The back end calls a decoder, and cannot retype what it passes.
             let fits = !graph.is_root(function) || same_types(module.tables(), old.function, function);
             fits && (!keeps_spans || same_spans(module, old, &new))
         });
         let Some(twin) = twin.map(|twin| twin.function) else {
-            alike.push(new);
+            equals.push(new);
             continue;
         };
         merged_into[function] = twin;

@@ -17,12 +17,20 @@ use super::{
 /// Limits on the work for one call: the operations walked, and the depth of calls within calls.
 const STEP_LIMIT: u32 = 600;
 const DEPTH_LIMIT: u32 = 6;
+/// The most calls that are inlined along with one, where the callee is not walked for it.
+const PLAN_LIMIT: usize = 32;
 /// No call that is judged alone makes up for a body larger than this.
 pub const SHRINK_LIMIT: i32 = 32;
 
 /// The calls within a callee that are to be inlined with it.
 #[derive(Clone, Debug, Default)]
 pub struct Plan(pub Vec<(Value, Plan)>);
+
+impl Plan {
+    fn calls(&self) -> usize {
+        self.0.iter().map(|(_, inner)| 1 + inner.calls()).sum()
+    }
+}
 
 /// A call that could be inlined.
 #[derive(Clone, Debug)]
@@ -82,7 +90,8 @@ impl<'m, 'a> Forecaster<'m, 'a> {
             self.walk(function, &[], Memory::default(), 0, i32::MAX).unwrap_or_default();
         let shrinking = prospects.iter().filter(|prospect| !self.uses_context && prospect.growth <= 0);
         let plan = Plan(shrinking.map(|prospect| (prospect.call, prospect.plan.clone())).collect());
-        self.generals[function] = Some(General { size, plan, size_limit: SHRINK_LIMIT });
+        self.generals[function] =
+            (plan.calls() <= PLAN_LIMIT).then_some(General { size, plan, size_limit: SHRINK_LIMIT });
         (size, prospects)
     }
 

@@ -40,8 +40,8 @@ pub const PASS: Pass = Pass::module("inline", "Inline the calls that cost more t
         ),
         PassOption::new(
             "threshold",
-            "Instructions of growth to accept for each 20 gas saved; four times that for `gas`, none for `size`",
-            OptionDefault::Number(6),
+            "Instructions of growth to accept for each 20 gas saved, or for each call under `size`; fourfold under `gas`",
+            OptionDefault::Number(12),
         ),
         PassOption::new("waves", "Stop after one wave, to alternate with other passes", OptionDefault::Flag(false)),
     ])
@@ -58,23 +58,26 @@ const CALLER_LIMIT: usize = 6000;
 const FRAME_LIMIT: u64 = 16 << 10;
 /// A few registers are left for addresses and constants.
 const PRESSURE_LIMIT: u32 = fuel::REGISTERS as u32 - 5;
+/// The most values that a callee may add to a function that must not spill.
+const FEW_VALUES: u32 = 3;
 
 struct Policy {
     /// Instructions of growth for each 20 gas.
     rate: i64,
     only_certain: bool,
-    obeys_always: bool,
+    /// Otherwise the growth is accepted because simplifying mostly gains more than is foreseen.
+    counts_gas: bool,
 }
 
 fn run(module: &mut Module<'_>) {
     let goal: String = module.option("goal");
     let threshold = module.option::<u64>("threshold").min(1 << 20) as i64;
     let rate = match goal.as_str() {
-        "balance" => threshold,
+        "shrink" => 0,
         "gas" => 4 * threshold,
-        _ => 0,
+        _ => threshold,
     };
-    let policy = Policy { rate, only_certain: goal == "shrink", obeys_always: matches!(&*goal, "balance" | "gas") };
+    let policy = Policy { rate, only_certain: goal == "shrink", counts_gas: matches!(&*goal, "balance" | "gas") };
     for _ in 0..if module.option("waves") { 1 } else { WAVE_LIMIT } {
         let graph = CallGraph::of(module);
         if graph.callers_first().all(|function| graph.calls_in(function).is_empty()) {
@@ -93,6 +96,15 @@ fn run(module: &mut Module<'_>) {
 struct Load {
     instructions: usize,
     frame_bytes: u64,
+}
+
+impl Load {
+    /// Whether a call that was chosen can still be inlined, after others that were chosen with it.
+    fn can_ever_take(self, added: Self) -> bool {
+        let is_tiny = added.instructions <= SHRINK_LIMIT as usize;
+        (is_tiny || self.instructions + added.instructions <= 4 * CALLER_LIMIT)
+            && (added.frame_bytes == 0 || self.frame_bytes.saturating_add(added.frame_bytes) <= 8 * FRAME_LIMIT)
+    }
 }
 
 /// What the forecasts of one wave say.
@@ -150,9 +162,9 @@ impl Wave {
             for prospect in prospects {
                 let callee = f.as_call(prospect.call).expect("a prospect is a call");
                 let site = CallSite { caller, call: prospect.call, callee };
-                let is_asked = policy.obeys_always && self.profiles[callee].hint == Hint::Always;
-                let adds_frame = self.profiles[callee].frame_bytes > FRAME_LIMIT / 4;
-                if (prospect.growth <= 0 && !adds_frame) || (is_asked && self.site_has_room(&site)) {
+                let is_asked = policy.counts_gas && self.profiles[callee].hint == Hint::Always;
+                let is_risky = self.profiles[caller].is_fragile && self.profiles[callee].pressure > FEW_VALUES;
+                if (prospect.growth <= 0 && !is_risky) || (is_asked && self.site_has_room(&site)) {
                     self.chosen[caller].insert(prospect.call, prospect.plan);
                     findings.is_copied[callee] |= self.graph.calls_to(callee).len() > 1;
                 } else {
@@ -172,7 +184,7 @@ impl Wave {
     /// The largest that `function`, whose general form has `size`, can be at a call and still be chosen.
     fn size_limit(&self, module: &Module<'_>, function: FunctionId, size: i32, policy: &Policy) -> i32 {
         let sites = self.graph.calls_to(function);
-        if policy.obeys_always && self.profiles[function].hint == Hint::Always {
+        if policy.counts_gas && self.profiles[function].hint == Hint::Always {
             return COPY_LIMIT;
         }
         if sites.len() < 2 || self.waits[function] || policy.only_certain {
@@ -216,6 +228,9 @@ impl Wave {
     fn worth(&self, module: &Module<'_>, site: &CallSite, folded: i32, policy: &Policy) -> i64 {
         let block = module.function(site.caller).block_of(site.call);
         let weight = i64::from(self.profiles[site.caller].weights[block]);
+        if !policy.counts_gas {
+            return policy.rate * weight.min(1);
+        }
         // Only about half of what folds is on the path that a run takes.
         let gas = self.profiles[site.callee].linkage.gas() + folded.clamp(0, 60) / 2;
         policy.rate * weight * i64::from(gas) / 20
@@ -251,7 +266,7 @@ impl Wave {
                 let callee = module.function(caller).as_call(call).expect("only calls wait");
                 let is_last = calls_left[callee] == 1 && self.can_absorb(callee);
                 let is_taken = match plan {
-                    Some(_) => true,
+                    Some(_) => load.can_ever_take(self.load(callee)),
                     None => is_last && !self.waits[callee] && self.has_room(caller, load, live, callee),
                 };
                 if !is_taken {
