@@ -3,8 +3,10 @@
 //! The front end tests the name's length against each length in turn, and then compares the bytes with
 //! each name of that length. This finds such code in an entry by its shape, and makes a search tree of
 //! it that shares its addresses and the length. Every name leads where it did, unknown ones included, and
-//! no byte of a name is read unless some method has its length.
+//! no byte of a name is read unless some method has its length. For size, one test of the length and one
+//! comparison for each method may do instead (see [`flat`]).
 
+mod flat;
 mod table;
 
 use rustc_hash::FxHashMap;
@@ -20,14 +22,12 @@ use crate::{
 pub const PASS: Pass = Pass::function("dispatch", "Find a contract's method with fewer tests", run)
     .category("ipo")
     .requires(&["dominators"])
-    .options(&[PassOption::new(
-        "chain",
-        "The most tests to make in a row before splitting them in two; 0 never splits",
-        OptionDefault::Number(6),
-    )]);
+    .options(&[PassOption::new("goal", "What to favour", OptionDefault::Choice(&["balance", "size"]))]);
 
 /// The lookup stands at the start of an entry, so only this many blocks are tried as its head.
 const HEAD_LIMIT: usize = 4;
+/// With more tests than this in a row, it takes less gas to split them in two first.
+const CHAIN_LIMIT: usize = 6;
 
 fn run(f: &mut Function<'_>) {
     if !f.signature().is_entry() || f.tables().module_kind() != ModuleKind::CONTRACT {
@@ -36,12 +36,12 @@ fn run(f: &mut Function<'_>) {
     let dominators: Dominators = f.analysis();
     let mut heads = dominators.preorder().iter().take(HEAD_LIMIT);
     if let Some(table) = heads.find_map(|&head| Table::at(f, head, dominators.subtree(head))) {
-        let chain = Some(f.option::<usize>("chain")).filter(|&chain| chain > 0).unwrap_or(usize::MAX);
-        rebuild(f, &table, chain);
+        let favours_size = f.option::<String>("goal") == "size";
+        rebuild(f, &table, favours_size);
     }
 }
 
-fn rebuild(f: &mut Function<'_>, table: &Table, chain: usize) {
+fn rebuild(f: &mut Function<'_>, table: &Table, favours_size: bool) {
     let first_test = f.terminator(table.head);
     // The methods may use addresses that the tests computed.
     let mut loose = f.operands(first_test).to_vec();
@@ -53,19 +53,32 @@ fn rebuild(f: &mut Function<'_>, table: &Table, chain: usize) {
         loose.extend(moved);
     }
 
-    let mut builder = f.before(first_test);
-    let name = table.name.build(&mut builder, Type::PTR);
-    let mut bases = FxHashMap::default();
-    for case in table.cases.values().flatten() {
-        let base = case.stored_at.base;
-        bases.entry(base).or_insert_with(|| Operand::from(base).build(&mut builder, Type::PTR));
-    }
-    let metadata = f.metadata(first_test);
+    let (metadata, is_flat) = (f.metadata(first_test), favours_size && flat::pays(f, table));
     f.erase(first_test);
-    let mut tree = Tree { f, table, chain, name, bases, metadata };
-    tree.by_length(table.head, &table.cases.keys().copied().collect::<Vec<_>>());
+    if is_flat {
+        flat::build(f, table, metadata);
+    } else {
+        let mut builder = f.build(Position::end_of(table.head), metadata);
+        let name = table.name.build(&mut builder, Type::PTR);
+        let mut bases = FxHashMap::default();
+        for case in table.cases.values().flatten() {
+            let base = case.stored_at.base;
+            bases.entry(base).or_insert_with(|| Operand::from(base).build(&mut builder, Type::PTR));
+        }
+        let chain = if favours_size { usize::MAX } else { CHAIN_LIMIT };
+        let mut tree = Tree { f, table, chain, name, bases, metadata };
+        tree.by_length(table.head, &table.cases.keys().copied().collect::<Vec<_>>());
+    }
     f.erase_blocks(&table.tests);
     erase_unused(f, loose);
+}
+
+/// Ends a block in a branch on whether two addresses hold the same `length` bytes.
+fn branch_on_bytes(builder: &mut Builder<'_, '_>, [a, b, length]: [Value; 3], equal: Block, different: Block) {
+    let [left, right, count, result] = [0, 1, 2, 3].map(Register::declared);
+    let compare = AsmOp::new("meq", &[result, left, right, count], None);
+    let is_equal = builder.asm(&[a, b, length], &[compare], result, Type::BOOL);
+    builder.cbr(is_equal, (equal, &[]), (different, &[]));
 }
 
 struct Tree<'t, 'a> {
@@ -132,10 +145,7 @@ impl<'a> Tree<'_, 'a> {
             let (name, base, length) = (self.name, self.bases[&case.stored_at.base], self.table.length);
             let mut builder = self.at(block);
             let stored = builder.offset(base, case.stored_at.offset);
-            let [a, b, count, result] = [0, 1, 2, 3].map(Register::declared);
-            let compare = AsmOp::new("meq", &[result, a, b, count], None);
-            let is_equal = builder.asm(&[name, stored, length], &[compare], result, Type::BOOL);
-            builder.cbr(is_equal, (case.target, &[]), (no, &[]));
+            branch_on_bytes(&mut builder, [name, stored, length], case.target, no);
             block = no;
         }
     }
