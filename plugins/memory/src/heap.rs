@@ -8,7 +8,7 @@ use swayopt_plugin::*;
 
 use crate::{
     bulk,
-    events::{self, Layout},
+    events::{self, Event, Layout},
 };
 
 pub const PASS: Pass = Pass::function("heap-to-stack", "Turn private heap allocations into locals", run)
@@ -29,16 +29,13 @@ pub fn hands_memory_to_caller(f: &Function, summaries: &Summaries, instruction: 
         && summaries.effects(f, instruction).contains(Effects::CONTROL | Effects::READS_ANY_MEMORY)
 }
 
-fn overruns(allocated: Option<u64>, extent: Extent) -> bool {
-    extent.end != i64::MAX && allocated.is_some_and(|size| extent.end > 0 && extent.end as u64 > size)
-}
-
 /// Whether `region` certainly runs past the end of its allocation. Programs test that this traps, so
 /// such an access stays, although nothing promises it.
 pub fn runs_past_allocation(f: &Function, alias: &Alias, region: Region) -> bool {
     let object = alias.object(region);
     let allocated = (object.kind == ObjectKind::HEAP).then(|| f.allocated_size(Value(object.handle))).flatten();
-    region.base == Value::NONE && overruns(allocated, Extent { start: region.start, end: region.end })
+    let end = u64::try_from(region.end).ok().filter(|_| region.base == Value::NONE && region.end != i64::MAX);
+    end.zip(allocated).is_some_and(|(end, size)| end > size)
 }
 
 fn is_private_heap(object: &Object) -> bool {
@@ -65,7 +62,11 @@ fn run(f: &mut Function) {
             continue;
         }
         let asked = f.allocated_size(alloc);
-        if uses().any(|event| overruns(asked, event.extent)) || (uses().next().is_none() && asked != Some(0)) {
+        let overruns_any = |event: &Event| {
+            let touches = alias.touches(f, &summaries, event.instruction);
+            touches.iter().any(|touch| runs_past_allocation(f, &alias, touch.region))
+        };
+        if uses().any(overruns_any) || (uses().next().is_none() && asked != Some(0)) {
             continue;
         }
         let used = uses().fold(Extent { start: 0, end: 0 }, |hull, event| hull.hull(event.extent));
