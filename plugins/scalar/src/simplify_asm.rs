@@ -246,7 +246,7 @@ fn split(f: &mut Function, block: Value) {
         b.word(ty, 0)
     } else {
         let word = registers.read(b, asm.result);
-        if b.tables().fits_register(ty) { b.coerce(word, ty) } else { b.load(ty, word) }
+        if b.tables().is_word(ty) { b.coerce(word, ty) } else { b.load(ty, word) }
     };
     f.replace(block, result);
 }
