@@ -52,6 +52,7 @@ pub fn run(command: &Command, host: Optimizer) -> Result<()> {
     let request = match (asked.passes.is_empty(), &asked.stop_before) {
         (true, None) => Request::default(),
         (_, stop_before) => {
+            // This refuses a manifest that names a pass of a plugin which the command does not.
             optimiser.choose(&project, node)?;
             Request {
                 skip: choice.skip,

@@ -93,7 +93,7 @@ fn storage_attributes_are_checked() {
     for file in [source, interface] {
         sandbox.edit(file, "read, write", "read");
     }
-    let output = sandbox.fails("build -p bank/counter", "cannot write to the storage");
+    let output = sandbox.fails("build -p bank/counter", "read-only function cannot write to storage");
     output.says("__state_store_word(slot, total)").says("#[storage(read, write)]");
 }
 
