@@ -85,6 +85,8 @@ fn programs_have_the_outcome_that_the_vm_gives() {
             "return-data 0x09??????????????0000000000000002".into(),
         ),
         ("mem_copy_val w, w; ret u64 k0".into(), "trap overlapping copy".into()),
+        ("v = asm(a: w) -> () {; mcl a zero; }; ret u64 k0".into(), "return 0".into()),
+        ("v = asm(a: k8) -> () {; mcl a zero; }; ret u64 k0".into(), "trap write to memory that is not owned".into()),
         ("h = alloc u64 x k2; q = cast_ptr h to __ptr u64; v = load q; ret u64 v".into(), "return 0".into()),
         (hash("s256"), format!("return-data 0x{sha256_of_nothing}")),
         (hash("k256"), format!("return-data 0x{keccak_of_nothing}")),

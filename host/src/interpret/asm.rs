@@ -114,6 +114,9 @@ impl Machine<'_> {
                 self.emit("log-data", vec![a.into(), b.into(), data]);
             }
             _ => {
+                if matches!((name, b.bits, c.bits), ("mcp" | "mcpi", _, 0) | ("mcl" | "mcli", 0, _)) {
+                    self.memory.check_owned(a)?;
+                }
                 match name {
                     "mcp" | "mcpi" => self.copy(a, b, c),
                     "mcl" | "mcli" => self.clear(a, b),

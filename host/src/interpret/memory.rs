@@ -241,6 +241,13 @@ impl Memory {
         self.write(address, &word.to_cells()[8 - size as usize..])
     }
 
+    /// The VM checks who owns an address even when it writes no bytes there.
+    pub fn check_owned(&self, address: Word) -> Step<()> {
+        let (stack, heap) = (self.owned.start..=self.stack_pointer().bits, self.heap_pointer.bits..=self.owned.end);
+        let is_owned = stack.contains(&address.bits) || heap.contains(&address.bits);
+        if is_owned { Ok(()) } else { Err(Outcome::Fault("write to memory that is not owned")) }
+    }
+
     pub fn copy(&mut self, destination: Word, source: Word, size: u64) -> Step<()> {
         let cells = self.read(source, size)?.to_vec();
         if destination.bits.abs_diff(source.bits) < size {
