@@ -139,13 +139,9 @@ impl Plugin {
         Ok(hex::encode(Sha256::digest(self.bytes()?)))
     }
 
-    pub fn is_open(&self) -> bool {
-        self.opened.get().is_some()
-    }
-
     /// Opens it as code, and checks its layout.
     pub fn open(&self) -> Result<(), LoadError> {
-        if !self.is_open() {
+        if self.opened.get().is_none() {
             let library = self.embedded.map_or_else(|| Library::open(&self.path, true), Embedded::open);
             let library = library.map_err(refused(&self.path))?;
             let labels = self.manifest.passes.iter().map(|pass| &*format!("`{}` of plugin {self}", pass.name).leak());

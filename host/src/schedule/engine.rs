@@ -7,7 +7,6 @@ use std::{
         Arc, Mutex, PoisonError,
         atomic::{AtomicI64, AtomicU64, Ordering::Relaxed},
     },
-    thread,
     time::{Duration, Instant},
 };
 
@@ -18,7 +17,7 @@ use super::{RunOptions, plan::all_options};
 use crate::{
     Cause, Error, PassFailure,
     pipeline::{Pipeline, Step},
-    plugins::{Kind, Origin, PassId, Plugin, Registry, Scope},
+    plugins::{Kind, Origin, PassId, Registry, Scope},
     report::{Measure, PassTotals},
     session::Session,
     verify::{Invalid, Place},
@@ -108,21 +107,6 @@ impl<'a> Engine<'a> {
             threads,
             start: Instant::now(),
         }
-    }
-
-    /// Opens the plugins of `passes`. That is most of a run on a small module, so each gets a thread.
-    pub fn open_plugins(&self, passes: &[PassId]) -> Result<(), Error> {
-        let is_needed = |plugin: &&Plugin| passes.iter().any(|&pass| std::ptr::eq(self.registry.plugin(pass), *plugin));
-        let needed: Vec<_> = self.registry.plugins().iter().filter(|it| !it.is_open()).filter(is_needed).collect();
-        if self.options.jobs.is_none_or(|jobs| jobs.get() > 1) {
-            thread::scope(|scope| {
-                // Whatever fails here is met again below, in a fixed order.
-                let bundled = needed.iter().filter(|plugin| plugin.origin == Origin::Bundled);
-                bundled.skip(1).for_each(|plugin| drop(thread::Builder::new().spawn_scoped(scope, || plugin.open())));
-                needed.first().map(|plugin| plugin.open()).transpose()
-            })?;
-        }
-        Ok(needed.iter().try_for_each(|plugin| plugin.open())?)
     }
 
     pub fn module_needs(&self, pass: PassId) -> &[PassId] {

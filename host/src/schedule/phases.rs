@@ -31,7 +31,8 @@ pub(crate) fn run(
     observer: &mut dyn Observer,
 ) -> Result<Report, Error> {
     let engine = Engine::new(registry, threads, pipeline, options);
-    engine.open_plugins(&passes_used(registry, &pipeline.steps, engine.cost, options.costs))?;
+    let used = passes_used(registry, &pipeline.steps, engine.cost, options.costs);
+    used.iter().try_for_each(|&pass| registry.plugin(pass).open())?;
     let phases = Planner::new(registry, engine.cost, options.costs).phases(&pipeline.steps);
 
     let start = Instant::now();
