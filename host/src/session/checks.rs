@@ -148,13 +148,16 @@ pub(super) fn draft(tables: &Tables, body: &Body, draft: &Draft<'_>) -> Checked 
 
 pub(super) fn type_parts(tables: &Tables, kind: TypeKind, element: Type, count: u64, fields: &[Type]) -> Checked {
     element.get().iter().chain(fields).try_for_each(|&inner| ty(tables, inner))?;
-    let well_formed = match (kind, element != Type::NONE, count, fields.len()) {
-        (TypeKind::UNIT | TypeKind::NEVER | TypeKind::BOOL | TypeKind::B256 | TypeKind::STR, false, 0, 0) => true,
-        (TypeKind::UINT, false, 8 | 16 | 32 | 64 | 256, 0) | (TypeKind::STRING, false, _, 0) => true,
-        (TypeKind::POINTER | TypeKind::SLICE, _, 0, 0) | (TypeKind::ARRAY, true, _, 0) => true,
-        (TypeKind::STRUCT, false, 0, _) | (TypeKind::UNION, false, 0, 1..) => true,
-        _ => false,
-    };
+    let well_formed = matches!(
+        (kind, element != Type::NONE, count, fields.len()),
+        (TypeKind::UNIT | TypeKind::NEVER | TypeKind::BOOL | TypeKind::B256 | TypeKind::STR, false, 0, 0)
+            | (TypeKind::UINT, false, 8 | 16 | 32 | 64 | 256, 0)
+            | (TypeKind::STRING, false, _, 0)
+            | (TypeKind::POINTER | TypeKind::SLICE, _, 0, 0)
+            | (TypeKind::ARRAY, true, _, 0)
+            | (TypeKind::STRUCT, false, 0, _)
+            | (TypeKind::UNION, false, 0, 1..)
+    );
     require(well_formed, || format!("these parts make no {kind:?} type"))
 }
 
