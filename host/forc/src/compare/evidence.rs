@@ -41,7 +41,7 @@ impl<'a> Investigator<'a> {
             _ if self.is_kept_trap(case, seen)? => {
                 Some((Verdict::TrapKept, "with only the mandatory passes, the program traps in the same way".into()))
             }
-            _ => self.undecided_bytes(case, seen)?,
+            _ => self.undecided_bytes(case)?,
         };
         let (verdict, why) = excuse.unzip();
         evidence.extend(why);
@@ -98,20 +98,21 @@ impl<'a> Investigator<'a> {
         Ok(Some(format!("our build traps in `{opcode}`, at or just after {place}")))
     }
 
-    fn undecided_bytes(&mut self, case: &Case, seen: Pair<&Observation>) -> Result<Option<(Verdict, String)>> {
-        let Some(differing) = differing_bytes(seen.baseline, seen.ours) else {
+    fn undecided_bytes(&mut self, case: &Case) -> Result<Option<(Verdict, String)>> {
+        let subject = self.subject;
+        let observe = |build: &Build, disturbance| anyhow::Ok(subject.run(build, case, disturbance)?.with_all_slots());
+        let ours = observe(self.builds.ours, None)?;
+        let Some(differing) = differing_bytes(&observe(self.builds.baseline, None)?, &ours) else {
             return Ok(None);
         };
-        let subject = self.subject;
         let explains = |witness: &Build| -> Result<Option<(Verdict, &str)>> {
-            let plain = subject.run(witness, case, None)?.observation;
+            let plain = observe(witness, None)?;
             // The witness must be the same program in all but these bytes.
-            if differing_bytes(&plain, seen.ours).is_none() {
+            if differing_bytes(&plain, &ours).is_none() {
                 return Ok(None);
             }
             let disturbed = |disturbance| {
-                let run = subject.run(witness, case, Some(disturbance))?;
-                anyhow::Ok(differing_bytes(&plain, &run.observation).unwrap_or_default())
+                anyhow::Ok(differing_bytes(&plain, &observe(witness, Some(disturbance))?).unwrap_or_default())
             };
             let mut varying = BTreeSet::new();
             for fill in FRAME_FILLS {

@@ -74,6 +74,20 @@ pub struct Run {
     pub debug_output: Vec<Syscall>,
 }
 
+impl Run {
+    /// The observation with every slot that storage ends with, changed or not. Padding alone can
+    /// decide whether a write changes a slot, so only these lists line up between two builds.
+    pub fn with_all_slots(self) -> Observation {
+        let mut effects: Vec<_> = self.receipts.iter().filter_map(Effect::of_receipt).collect();
+        if self.observation.outcome.revert_code().is_none() {
+            effects.extend(
+                observation::changed_slots(&MemoryStorage::default(), &self.storage).iter().map(Effect::of_slot),
+            );
+        }
+        Observation { effects, ..self.observation }
+    }
+}
+
 impl Machine {
     pub fn new(
         script: &Executable,

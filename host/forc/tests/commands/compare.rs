@@ -110,3 +110,10 @@ fn one_broken_package_fails_the_run_and_the_rest_are_measured() {
     let output = sandbox.fails("compare --size-only broken bank/gate", "1 of 2 packages");
     output.says("Failed to compile broken").says("\ngate ").says("nothing was run");
 }
+
+#[test]
+fn a_slot_that_only_padding_changes_is_listed_apart() {
+    Sandbox::new()
+        .succeeds("compare -O2 --baseline O0 padded-slot")
+        .says("unwritten bytes: 1; addresses: 0; differences: 0");
+}
