@@ -4,8 +4,8 @@ use swayopt_plugin::{AsmData, AsmOp, Effects as E, Register};
 
 use super::{
     effects::{
-        ANYTHING, B256, CHECKED, CONTRACT_CALL, Length, STORAGE_READ, STORAGE_WRITE, TRANSFER, Touch, fills, may_write,
-        reads, transaction_field_effects,
+        ANYTHING, B256, CHECKED, CONTRACT_CALL, Length, RANGED_STORAGE_READ, STORAGE_READ, STORAGE_WRITE, TRANSFER,
+        Touch, fills, may_write, reads, transaction_field_effects,
     },
     eval::Alu,
 };
@@ -94,10 +94,10 @@ fn behaviour(mnemonic: &str, immediate: u64) -> Option<Behaviour> {
         "tro" => of(&[], &[reads(0, B256), reads(3, B256)], TRANSFER | E::WRITES_ANY_MEMORY),
         "smo" => of(&[], &[reads(0, B256), reads(1, Operand(2, 1))], TRANSFER),
         "call" => of(&[], &[reads(0, Bytes(48)), reads(2, B256)], CONTRACT_CALL),
-        "srw" => of(&[0, 1], &[reads(2, B256)], STORAGE_READ),
+        "srw" => of(&[0, 1], &[reads(2, B256)], if immediate == 0 { STORAGE_READ } else { RANGED_STORAGE_READ }),
         "srwq" => of(&[1], &[reads(2, B256), fills(0, Operand(3, 32))], STORAGE_READ),
-        "srdd" => alu(&[], &[reads(1, B256), may_write(0, Operand(3, 1))], STORAGE_READ),
-        "srdi" => alu(&[], &[reads(1, B256), may_write(0, Bytes(immediate))], STORAGE_READ),
+        "srdd" => alu(&[], &[reads(1, B256), may_write(0, Operand(3, 1))], RANGED_STORAGE_READ),
+        "srdi" => alu(&[], &[reads(1, B256), may_write(0, Bytes(immediate))], RANGED_STORAGE_READ),
         "spld" => alu(FIRST, &[reads(1, B256)], STORAGE_READ),
         "sww" | "scwq" => of(&[1], &[reads(0, B256)], STORAGE_WRITE),
         "swwq" => of(&[1], &[reads(0, B256), reads(2, Operand(3, 32))], STORAGE_WRITE),

@@ -14,6 +14,8 @@ const READ: E = E::READS_MEMORY.union(E::MAY_FAULT);
 const WRITE: E = E::WRITES_MEMORY.union(E::MAY_FAULT);
 pub(super) const CHECKED: E = E::MAY_TRAP.union(E::READS_FLAG);
 pub(super) const STORAGE_READ: E = READ.union(E::READS_STORAGE);
+/// A range that the program chose can miss its slot, and programs test that this traps.
+pub(super) const RANGED_STORAGE_READ: E = STORAGE_READ.union(E::MAY_TRAP);
 pub(super) const STORAGE_WRITE: E = STORAGE_READ.union(E::WRITES_STORAGE).union(E::MAY_TRAP);
 pub(super) const TRANSFER: E = READ.union(E::OBSERVABLE).union(E::READS_CHAIN).union(E::MAY_TRAP);
 /// The callee can read all of the caller's memory. It writes only the transaction's outputs there.
@@ -120,8 +122,10 @@ fn own_effects(tables: &Interner, body: &Body, instruction: Value) -> E {
         Opcode::CONTRACT_CALL => CONTRACT_CALL,
         Opcode::GTF => transaction_field_effects(node.imm),
         Opcode::READ_REGISTER => register_effects(Register(node.imm as u32)),
+        Opcode::STATE_LOAD_WORD if node.imm != 0 => RANGED_STORAGE_READ,
         Opcode::STATE_LOAD_WORD | Opcode::STATE_PRELOAD => STORAGE_READ,
-        Opcode::STATE_LOAD_QUAD_WORD | Opcode::STATE_READ_SLOT => STORAGE_READ | WRITE,
+        Opcode::STATE_LOAD_QUAD_WORD => STORAGE_READ | WRITE,
+        Opcode::STATE_READ_SLOT => RANGED_STORAGE_READ | WRITE,
         Opcode::STATE_STORE_WORD
         | Opcode::STATE_STORE_QUAD_WORD
         | Opcode::STATE_CLEAR
