@@ -96,11 +96,6 @@ macro_rules! shared_methods {
                 self.intern_type(TypeKind::ARRAY, element, count, &[])
             }
 
-            /// `{ fields }`
-            pub fn struct_of(&mut self, fields: &[Type]) -> Type {
-                self.intern_type(TypeKind::STRUCT, Type::NONE, 0, fields)
-            }
-
             /// A constant for a global: `bytes`, padded to whole words, in the form that the back end
             /// emits exactly and shares with its equals.
             pub fn flat_bytes(&mut self, bytes: &[u8]) -> Constant {

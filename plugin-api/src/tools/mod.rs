@@ -6,6 +6,7 @@ mod call_graph;
 mod price;
 mod side_table;
 mod ssa;
+mod tidy;
 mod worklist;
 
 pub use bounds::Bounds;

@@ -28,11 +28,6 @@ impl<H: Handle, T: Clone> SideTable<H, T> {
     {
         Self::filled(bound, T::default())
     }
-
-    /// The values, by index.
-    pub fn into_vec(self) -> Vec<T> {
-        self.items
-    }
 }
 
 impl<H: Handle, T> Index<H> for SideTable<H, T> {

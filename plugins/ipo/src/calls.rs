@@ -65,16 +65,6 @@ pub fn substitute(f: &mut Function<'_>, old: Value, make: impl FnOnce(&mut Build
     }
 }
 
-/// Erases each of `values` that is unused and has no effect, and then likewise its operands.
-pub fn erase_unused(f: &mut Function<'_>, mut values: Vec<Value>) {
-    while let Some(value) = values.pop() {
-        if f.opcode(value).is_instruction() && !f.is_used(value) && f.effects(value).is_removable() {
-            values.extend_from_slice(f.operands(value));
-            f.erase(value);
-        }
-    }
-}
-
 /// Drops the unused parameters of `function` whose entry in `keep` is false, and their arguments.
 pub fn retain_parameters(module: &mut Module<'_>, graph: &CallGraph, function: FunctionId, keep: &[bool]) {
     let mut signature = module.tables().signature(function).clone();
@@ -87,7 +77,7 @@ pub fn retain_parameters(module: &mut Module<'_>, graph: &CallGraph, function: F
         let old = f.operands(site.call).to_vec();
         let args: Vec<Value> = old.iter().zip(keep).filter(|(_, kept)| **kept).map(|(arg, _)| *arg).collect();
         retarget(&mut f, site.call, function, &args);
-        erase_unused(&mut f, old);
+        old.into_iter().rev().for_each(|value| f.erase_if_dead(value));
     }
 }
 

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use swayopt_plugin::*;
 
-use crate::calls::{erase_unused, substitute};
+use crate::calls::substitute;
 
 pub const PASS: Pass = Pass::module("constant-fields", "Propagate constants in memory across calls", run)
     .category("ipo")
@@ -92,7 +92,7 @@ fn apply(f: &mut Function<'_>, load: Value, bounds: Bounds) {
     }
     if let Some(word) = bounds.only() {
         substitute(f, load, |builder| builder.u64(word));
-        return erase_unused(f, vec![load]);
+        return f.erase_if_dead(load);
     }
     for test in f.users(load).collect::<Vec<_>>() {
         let Some(word) = f.matches(test, Opcode::EQ).and_then(|[_, other]| f.as_word(other)) else { continue };

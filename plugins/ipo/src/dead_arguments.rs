@@ -3,7 +3,7 @@
 
 use swayopt_plugin::*;
 
-use crate::calls::{erase_unused, is_value, retain_parameters, retarget, returns, substitute};
+use crate::calls::{is_value, retain_parameters, retarget, returns, substitute};
 
 pub const PASS: Pass = Pass::module("dead-arguments", "Drop unused parameters and results", run).category("ipo");
 
@@ -32,7 +32,7 @@ fn drop_result(module: &mut Module<'_>, graph: &CallGraph, function: FunctionId)
     for ret in returns(&f) {
         let value = f.operand(ret, 0);
         f.set_operand(ret, 0, unit);
-        erase_unused(&mut f, vec![value]);
+        f.erase_if_dead(value);
     }
     for site in sites {
         let mut caller = module.edit(site.caller);

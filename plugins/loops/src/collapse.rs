@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use swayopt_plugin::*;
 
 use crate::{
-    edits::{arithmetic, arithmetic_with, erase_if_dead, only, preheader, sibling},
+    edits::{arithmetic, arithmetic_with, only, preheader, sibling},
     rotate::rotate,
 };
 
@@ -138,7 +138,7 @@ impl<'a> Counted<'a> {
         }
         let condition = f.operand(stays.branch, 0);
         f.take_edge(sibling(stays));
-        erase_if_dead(f, condition);
+        f.erase_if_dead(condition);
     }
 }
 

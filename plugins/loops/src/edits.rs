@@ -66,17 +66,6 @@ pub fn arithmetic_with(b: &mut Builder, opcode: Opcode, left: Value, word: u64) 
     arithmetic(b, opcode, left, right)
 }
 
-/// Erases `value` if nothing needs it, and then whatever only it needed.
-pub fn erase_if_dead(f: &mut Function, value: Value) {
-    let mut pending = vec![value];
-    while let Some(value) = pending.pop() {
-        if f.opcode(value).is_instruction() && !f.is_used(value) && f.effects(value).is_removable() {
-            pending.extend_from_slice(f.operands(value));
-            f.erase(value);
-        }
-    }
-}
-
 /// Copies regions that have one entry, and then gives each use outside a region the value from
 /// whichever copy ran last.
 #[derive(Default)]
@@ -134,15 +123,5 @@ impl Copier {
             let dominators = Dominators::of(f);
             self.ssa.finish(f, &dominators);
         }
-    }
-}
-
-/// Erases the blocks that no path reaches.
-pub fn erase_unreachable(f: &mut Function) {
-    let mut reached = SideTable::<Block, bool>::new(f.block_bound());
-    Postorder::of(f).blocks().iter().for_each(|&block| reached[block] = true);
-    let unreachable: Vec<_> = f.blocks().filter(|&block| !reached[block]).collect();
-    if !unreachable.is_empty() {
-        f.erase_blocks(&unreachable);
     }
 }

@@ -9,7 +9,7 @@ use swayopt_plugin::*;
 use crate::{
     affine::Affine,
     collapse::{Counted, Evidence, for_each_counted},
-    edits::{arithmetic_with, erase_if_dead, only},
+    edits::{arithmetic_with, only},
     safety::is_in_bounds,
 };
 
@@ -175,7 +175,7 @@ fn apply(f: &mut Function, counted: Counted, Plan { idiom, size }: Plan) {
             }
             let old = f.operand(differs.branch, 0);
             f.set_operand(differs.branch, 0, condition);
-            erase_if_dead(f, old);
+            f.erase_if_dead(old);
         }
     }
     counted.collapse(f, entry, skipped);
@@ -184,5 +184,5 @@ fn apply(f: &mut Function, counted: Counted, Plan { idiom, size }: Plan) {
 fn erase_write(f: &mut Function, write: Value) {
     let (operands, unit) = (f.operands(write).to_vec(), f.filler(Type::UNIT));
     f.replace(write, unit);
-    operands.into_iter().for_each(|operand| erase_if_dead(f, operand));
+    operands.into_iter().for_each(|operand| f.erase_if_dead(operand));
 }

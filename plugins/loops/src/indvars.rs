@@ -9,7 +9,7 @@ use swayopt_plugin::*;
 
 use crate::{
     collapse::starts_short,
-    edits::{HEIGHT_LIMIT, erase_if_dead, only, sibling},
+    edits::{HEIGHT_LIMIT, only, sibling},
 };
 
 pub const PASS: Pass = Pass::function("indvars", "Remove the checks that a loop's test implies", run)
@@ -49,7 +49,7 @@ fn run(f: &mut Function) {
             if let Some(truth) = prover.outcome(f, instruction) {
                 let (operands, truth) = (f.operands(instruction).to_vec(), f.bool(truth));
                 f.replace(instruction, truth);
-                operands.into_iter().for_each(|operand| erase_if_dead(f, operand));
+                operands.into_iter().for_each(|operand| f.erase_if_dead(operand));
             }
         }
         prover.use_bound_after_loop(f);

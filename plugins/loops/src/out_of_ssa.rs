@@ -7,7 +7,7 @@
 
 use swayopt_plugin::*;
 
-use crate::{edits::erase_unreachable, liveness::Classes, safety::PAIRED};
+use crate::{liveness::Classes, safety::PAIRED};
 
 pub const PASS: Pass = Pass::function("out-of-ssa", "Replace block arguments by variables", run)
     .category("loops")
@@ -24,7 +24,7 @@ fn run(f: &mut Function) {
     if f.blocks().skip(1).all(|block| f.args(block).is_empty()) {
         return;
     }
-    erase_unreachable(f);
+    f.erase_unreachable();
     let joins: Vec<_> = f.blocks().skip(1).filter(|&block| !f.args(block).is_empty()).collect();
     let args: Vec<_> = joins.iter().flat_map(|&block| f.args(block)).copied().collect();
     let mut edges: Vec<_> = joins.iter().flat_map(|&block| f.incoming(block)).copied().collect();

@@ -13,7 +13,7 @@ use swayopt_plugin::*;
 use crate::{
     affine::Affine,
     collapse::{distance, starts_short},
-    edits::{arithmetic_with, erase_if_dead, only, preheader, sibling},
+    edits::{arithmetic_with, only, preheader, sibling},
     safety::{ORDERED, is_in_bounds},
 };
 
@@ -60,11 +60,11 @@ fn run(f: &mut Function) {
             let (pointer, _) = add_variable(f, entry, back, start, Opcode::ADD, stride);
             let (operands, product) = (f.operands(address).to_vec(), product_of(f, address));
             f.replace(address, pointer);
-            operands.into_iter().for_each(|operand| erase_if_dead(f, operand));
+            operands.into_iter().for_each(|operand| f.erase_if_dead(operand));
             if let Some(product) = product.filter(|&product| !f.is_erased(product) && !f.is_used(product)) {
                 let index = f.operand(product, 0);
                 f.erase(product);
-                erase_if_dead(f, index);
+                f.erase_if_dead(index);
             }
         }
         match counter {
@@ -182,5 +182,5 @@ fn go_on_while(f: &mut Function, stays: Edge, word: Value) {
     let goes_on = b.coerce(word, Type::BOOL);
     b.cbr(goes_on, (ways[0].0, &ways[0].1), (ways[1].0, &ways[1].1));
     f.erase(stays.branch);
-    erase_if_dead(f, old);
+    f.erase_if_dead(old);
 }

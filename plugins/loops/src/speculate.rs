@@ -10,7 +10,7 @@
 use swayopt_plugin::*;
 
 use crate::{
-    edits::{arithmetic, arithmetic_with, erase_unreachable},
+    edits::{arithmetic, arithmetic_with},
     safety::cannot_fail,
 };
 
@@ -56,7 +56,7 @@ fn run(f: &mut Function) {
         changed |= flatten(f, block).is_some();
     }
     if changed {
-        erase_unreachable(f);
+        f.erase_unreachable();
     }
 }
 

@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 use swayopt_plugin::*;
 
-use crate::edits::{Copier, erase_unreachable, preheader, retarget, size};
+use crate::edits::{Copier, preheader, retarget, size};
 
 pub const PASS: Pass = Pass::function("loop-unroll", "Replace a loop by a copy of each of its iterations", run)
     .category("loops")
@@ -45,7 +45,7 @@ fn run(f: &mut Function) {
             unroll(f, &mut copier, entry, iterations);
         }
         copier.finish(f);
-        erase_unreachable(f);
+        f.erase_unreachable();
     }
 }
 

@@ -7,7 +7,7 @@
 use rustc_hash::FxHashSet;
 use swayopt_plugin::*;
 
-use crate::edits::{Copier, erase_unreachable, preheader, size};
+use crate::edits::{Copier, preheader, size};
 
 pub const PASS: Pass = Pass::function("loop-unswitch", "Take branches that no iteration changes out of a loop", run)
     .category("loops")
@@ -45,7 +45,7 @@ fn run(f: &mut Function) {
             f.erase(entry);
         }
         copier.finish(f);
-        erase_unreachable(f);
+        f.erase_unreachable();
     }
 }
 

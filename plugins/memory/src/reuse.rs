@@ -105,9 +105,7 @@ fn copy_instead(f: &mut Function, instruction: Value, write: &Touch, source: Val
     let destination = f.operand(instruction, write.operand?);
     let mut b = f.before(instruction);
     b.copy(destination, source, write.region.size()?);
-    let ty = b.ty(instruction);
-    let result = b.coerce(result, ty);
-    f.replace(instruction, result);
+    f.replace_word(instruction, result);
     Some(())
 }
 
@@ -183,9 +181,7 @@ impl Reuse {
         if answer.region != write.region {
             return copy_instead(f, instruction, write, answer.address, result);
         }
-        let ty = f.ty(instruction);
-        let result = f.before(instruction).coerce(result, ty);
-        f.replace(instruction, result);
+        f.replace_word(instruction, result);
         Some(())
     }
 
@@ -221,9 +217,8 @@ fn fold_equality(f: &mut Function, instruction: Value, a: &Contents, b: &Content
 }
 
 fn replace_by_word(f: &mut Function, instruction: Value, word: u64) {
-    let (ty, word) = (f.ty(instruction), f.u64(word));
-    let value = f.before(instruction).coerce(word, ty);
-    f.replace(instruction, value);
+    let word = f.u64(word);
+    f.replace_word(instruction, word);
 }
 
 fn fold_wide(f: &mut Function, history: &History, instruction: Value, touches: &[Touch]) -> Option<()> {

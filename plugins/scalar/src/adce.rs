@@ -5,8 +5,6 @@
 
 use swayopt_plugin::*;
 
-use crate::edits::erase_unreachable;
-
 pub const PASS: Pass = Pass::function("adce", "Erase values and branches that no effect depends on", run)
     .category("scalar")
     .requires(&[Postorder::NAME])
@@ -24,7 +22,7 @@ struct Needs {
 fn run(f: &mut Function) {
     let order = f.analysis::<Postorder>();
     if order.blocks().len() != f.blocks().count() {
-        erase_unreachable(f);
+        f.erase_unreachable();
     }
     let mut needs = Needs { values: SideTable::new(f.value_bound()), blocks: SideTable::new(f.block_bound()) };
     for instruction in f.all_instructions() {
@@ -53,7 +51,7 @@ fn run(f: &mut Function) {
         }
     }
     if lost_edges {
-        erase_unreachable(f);
+        f.erase_unreachable();
     }
 }
 

@@ -5,7 +5,7 @@
 
 use swayopt_plugin::*;
 
-use crate::edits::{erase_if_dead, feeds_status, reachable_instructions, replace_word, word_operands};
+use crate::edits::{feeds_status, reachable_instructions, word_operands};
 
 pub const PASS: Pass = Pass::function("bdce", "Drop operations on bits that nothing looks at", run)
     .category("scalar")
@@ -24,9 +24,9 @@ fn run(f: &mut Function) {
     let mut dropped = Vec::new();
     for (value, index) in bypasses {
         dropped.push(f.operand(value, 1 - index));
-        replace_word(f, value, f.operand(value, index));
+        f.replace_word(value, f.operand(value, index));
     }
-    dropped.into_iter().for_each(|operand| erase_if_dead(f, operand));
+    dropped.into_iter().for_each(|operand| f.erase_if_dead(operand));
 }
 
 /// Which operand of `value` has the same `seen` bits as `value` has.

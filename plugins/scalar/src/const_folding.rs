@@ -6,7 +6,7 @@
 
 use swayopt_plugin::*;
 
-use crate::edits::{edge_for, feeds_status, reachable_instructions, replace_word, word_operands};
+use crate::edits::{edge_for, feeds_status, reachable_instructions, word_operands};
 
 pub const PASS: Pass = Pass::function("const-folding", "Evaluate operations on constants", run)
     .category("scalar")
@@ -15,7 +15,7 @@ pub const PASS: Pass = Pass::function("const-folding", "Evaluate operations on c
 fn run(f: &mut Function) {
     for instruction in reachable_instructions(f) {
         if let Some(new) = fold(f, instruction).filter(|_| !feeds_status(f, instruction)) {
-            replace_word(f, instruction, new);
+            f.replace_word(instruction, new);
         } else {
             fold_branch(f, instruction);
         }

@@ -89,37 +89,6 @@ pub fn arithmetic_with(b: &mut Builder, opcode: Opcode, left: Value, word: u64) 
     arithmetic(b, opcode, left, right)
 }
 
-/// Replaces `instruction` by the word `new`, which may have another type.
-pub fn replace_word(f: &mut Function, instruction: Value, new: Value) {
-    if f.is_used(instruction) {
-        let ty = f.ty(instruction);
-        let new = f.before(instruction).coerce(new, ty);
-        f.replace_uses(instruction, new);
-    }
-    f.erase(instruction);
-}
-
-/// Erases `value` if nothing needs it, and then whatever only it needed.
-pub fn erase_if_dead(f: &mut Function, value: Value) {
-    let mut pending = vec![value];
-    while let Some(value) = pending.pop() {
-        if f.opcode(value).is_instruction() && !f.is_used(value) && f.effects(value).is_removable() {
-            pending.extend_from_slice(f.operands(value));
-            f.erase(value);
-        }
-    }
-}
-
-/// Erases the blocks that no path reaches.
-pub fn erase_unreachable(f: &mut Function) {
-    let mut reached = SideTable::<Block, bool>::new(f.block_bound());
-    Postorder::of(f).blocks().iter().for_each(|&block| reached[block] = true);
-    let unreachable: Vec<_> = f.blocks().filter(|&block| !reached[block]).collect();
-    if !unreachable.is_empty() {
-        f.erase_blocks(&unreachable);
-    }
-}
-
 /// The edge that the `cbr` `branch` takes when its condition is `truth`.
 pub fn edge_for(branch: Value, truth: bool) -> Edge {
     Edge { branch, slot: (!truth).into() }

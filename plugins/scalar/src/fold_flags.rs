@@ -10,7 +10,7 @@ use swayopt_plugin::*;
 
 use crate::{
     const_folding::{asm_operation, high_product},
-    edits::{erase_if_dead, feeds_status, replace_word},
+    edits::feeds_status,
 };
 
 pub const PASS: Pass = Pass::function("fold-flags", "Fold reads and needless writes of $flag", run)
@@ -57,7 +57,7 @@ fn fold(f: &mut Function, instruction: Value, flag: FlagSet) -> bool {
     };
     if let Some(word) = word.filter(|_| !feeds_status(f, instruction)) {
         let word = f.u64(word);
-        replace_word(f, instruction, word);
+        f.replace_word(instruction, word);
     }
     false
 }
@@ -96,7 +96,7 @@ fn erase_write(f: &mut Function, write: Value) -> bool {
     let value = f.as_flag_write(write).filter(|&value| f.bounds(value).high <= 3);
     let Some(value) = value.filter(|_| !f.is_used(write) && !feeds_status(f, write)) else { return false };
     f.erase(write);
-    erase_if_dead(f, value);
+    f.erase_if_dead(value);
     true
 }
 

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use swayopt_plugin::*;
 
-use crate::edits::{is_pointer, replace_word};
+use crate::edits::is_pointer;
 
 pub const PASS: Pass = Pass::function("gvn", "Reuse results that were already computed", run)
     .aliases(&["cse"])
@@ -61,7 +61,7 @@ fn run(f: &mut Function) {
                 || flags.same_at(*earlier, instruction)
                 || flags.at(*earlier).checks(f.opcode(instruction));
             if *earlier != instruction && agrees && dominators.dominates(f.block_of(*earlier), block) {
-                replace_word(f, instruction, *earlier);
+                f.replace_word(instruction, *earlier);
             } else {
                 *earlier = instruction;
             }

@@ -7,7 +7,7 @@
 use swayopt_plugin::*;
 
 use crate::arrival::Arrival;
-use crate::edits::{edge_for, erase_unreachable, is_free, is_used_once};
+use crate::edits::{edge_for, is_free, is_used_once};
 
 pub const PASS: Pass = Pass::function("jump-threading", "Skip branches whose outcome is known on an edge", run)
     .category("scalar")
@@ -27,7 +27,7 @@ fn run(f: &mut Function) {
     for _ in 0..ROUND_LIMIT {
         let order = Postorder::of(f);
         if order.blocks().len() != f.blocks().count() {
-            erase_unreachable(f);
+            f.erase_unreachable();
         }
         let heads_loop = loop_heads(f, &order);
         let candidates = order.blocks().iter().copied().filter(|&block| !heads_loop[block]);
@@ -39,7 +39,7 @@ fn run(f: &mut Function) {
         let mut copies = Vec::new();
         plans.into_iter().for_each(|(block, groups)| thread(f, block, groups, &mut copies));
         repair(f, copies);
-        erase_unreachable(f);
+        f.erase_unreachable();
     }
 }
 

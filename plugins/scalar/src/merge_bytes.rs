@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use swayopt_plugin::*;
 
-use crate::edits::{arithmetic_with, erase_if_dead, replace_word, split_pointer, word_operands};
+use crate::edits::{arithmetic_with, split_pointer, word_operands};
 
 pub const PASS: Pass = Pass::function("merge-bytes", "Join loads, stores and shifts of adjacent bytes", run)
     .category("scalar")
@@ -104,8 +104,8 @@ impl Merger {
                 self.traced.insert(whole, bytes);
             }
             let operands = f.operands(instruction).to_vec();
-            replace_word(f, instruction, whole);
-            operands.into_iter().for_each(|operand| erase_if_dead(f, operand));
+            f.replace_word(instruction, whole);
+            operands.into_iter().for_each(|operand| f.erase_if_dead(operand));
         }
     }
 
@@ -210,7 +210,7 @@ impl Merger {
             self.stores.remove(&distance);
             let (operands, unit) = (f.operands(store).to_vec(), f.word(Type::UNIT, 0));
             f.replace(store, unit);
-            operands.into_iter().for_each(|operand| erase_if_dead(f, operand));
+            operands.into_iter().for_each(|operand| f.erase_if_dead(operand));
         }
         Some(())
     }

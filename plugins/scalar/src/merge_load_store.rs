@@ -9,7 +9,7 @@
 use smallvec::SmallVec;
 use swayopt_plugin::*;
 
-use crate::edits::{erase_if_dead, is_free, is_number, split_pointer};
+use crate::edits::{is_free, is_number, split_pointer};
 
 pub const PASS: Pass = Pass::function("merge-load-store", "Move what all arms of a branch do out of them", run)
     .category("scalar")
@@ -101,7 +101,7 @@ fn operands(f: &Function, instruction: Value) -> SmallVec<[Operand; 4]> {
 fn replace_and_tidy(f: &mut Function, old: Value, new: Value) {
     let inputs = f.operands(old).to_vec();
     f.replace(old, new);
-    inputs.into_iter().for_each(|input| erase_if_dead(f, input));
+    inputs.into_iter().for_each(|input| f.erase_if_dead(input));
 }
 
 fn hoist(f: &mut Function, block: Block) -> Option<()> {

@@ -8,7 +8,7 @@ use std::iter::successors;
 
 use swayopt_plugin::*;
 
-use crate::edits::{erase_if_dead, is_used_once};
+use crate::edits::is_used_once;
 
 pub const PASS: Pass = Pass::function("merge-stores", "Join adjacent stores and copies into one copy or clear", run)
     .category("scalar")
@@ -119,7 +119,7 @@ fn merge(f: &mut Function, pieces: &[Piece]) {
     for piece in pieces {
         let (operands, unit) = (f.operands(piece.instruction).to_vec(), f.word(Type::UNIT, 0));
         f.replace(piece.instruction, unit);
-        operands.into_iter().for_each(|operand| erase_if_dead(f, operand));
+        operands.into_iter().for_each(|operand| f.erase_if_dead(operand));
     }
 }
 

@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use swayopt_plugin::*;
 
 use crate::edits::{
-    arithmetic, arithmetic_with, erase_if_dead, feeds_status, is_pointer, is_used_once, operands_of, replace_word,
-    sole_user, with_constant, word_operands,
+    arithmetic, arithmetic_with, feeds_status, is_pointer, is_used_once, operands_of, sole_user, with_constant,
+    word_operands,
 };
 
 pub const PASS: Pass = Pass::function("reassociate", "Gather constants and cancel terms, keeping every check", run)
@@ -40,7 +40,7 @@ fn run(f: &mut Function) {
             }
             stretches[value] = stretch;
             if let Some(new) = cancel(f, value, &flags) {
-                replace_word(f, value, new);
+                f.replace_word(value, new);
             } else {
                 gather(f, value, &mut stretches, true);
             }
@@ -103,8 +103,8 @@ fn gather(f: &mut Function, value: Value, stretches: &mut SideTable<Value, u32>,
     let partial = variable.map(|y| arithmetic(b, opcode, x, y));
     let total = arithmetic_with(b, opcode, partial.unwrap_or(x), constant);
     partial.into_iter().chain([total]).for_each(|new| stretches[new] = stretch);
-    replace_word(f, value, total);
-    old_operands.into_iter().for_each(|operand| erase_if_dead(f, operand));
+    f.replace_word(value, total);
+    old_operands.into_iter().for_each(|operand| f.erase_if_dead(operand));
     if !f.is_erased(inner) {
         f.erase(inner);
     }

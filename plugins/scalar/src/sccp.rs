@@ -8,7 +8,7 @@ use swayopt_plugin::*;
 
 use crate::{
     const_folding::{evaluate, fold_branch},
-    edits::{edge_for, erase_unreachable, feeds_status, replace_word},
+    edits::{edge_for, feeds_status},
 };
 
 pub const PASS: Pass = Pass::function("sccp", "Propagate constants through branches and block arguments", run)
@@ -43,7 +43,7 @@ fn run(f: &mut Function) {
                 && !feeds_status(f, instruction)
             {
                 let word = f.u64(word);
-                replace_word(f, instruction, word);
+                f.replace_word(instruction, word);
             }
         }
     }
@@ -51,7 +51,7 @@ fn run(f: &mut Function) {
         fold_branch(f, f.terminator(block));
     }
     if f.blocks().any(|block| !runs[block]) {
-        erase_unreachable(f);
+        f.erase_unreachable();
     }
 }
 

@@ -11,7 +11,7 @@
 use smallvec::SmallVec;
 use swayopt_plugin::*;
 
-use crate::edits::{arithmetic, is_pointer, reachable_instructions, replace_word};
+use crate::edits::{arithmetic, is_pointer, reachable_instructions};
 
 pub const PASS: Pass = Pass::function("simplify-asm", "Turn asm blocks into plain instructions", run)
     .category("scalar")
@@ -35,7 +35,7 @@ pub fn simplify(f: &mut Function, instruction: Value) {
         Opcode::ASM if can_split(f, instruction) => split(f, instruction),
         Opcode::READ_REGISTER if f.imm(instruction) == u64::from(Register::HP.0) => {
             if let Some(allocation) = last_allocation(f, instruction) {
-                replace_word(f, instruction, allocation);
+                f.replace_word(instruction, allocation);
             }
         }
         _ => {}
@@ -336,7 +336,7 @@ fn fuse_status(f: &mut Function, reader: Value) {
         },
         opcode if (opcode.is_binary() || opcode == Opcode::NOT) && FlagSet::bit_for(opcode).is_none() => {
             let zero = f.u64(0);
-            return replace_word(f, reader, zero);
+            return f.replace_word(reader, zero);
         }
         opcode => match BINARY.iter().find(|(_, known)| *known == opcode) {
             Some((name, _)) if FlagSet::bit_for(opcode).is_some() && f.tables().is_word(f.ty(setter)) => {

@@ -7,7 +7,7 @@
 use swayopt_plugin::*;
 
 use crate::contents::{Contents, Word};
-use crate::edits::{arithmetic, erase_if_dead, feeds_status, reachable_instructions};
+use crate::edits::{arithmetic, feeds_status, reachable_instructions};
 
 pub const PASS: Pass = Pass::function("wide-operands", "Pass small operands of 256-bit operations in registers", run)
     .category("scalar")
@@ -80,7 +80,7 @@ fn rewrite(f: &mut Function, instruction: Value, opcode: Opcode, small: [Option<
         }
     };
     f.replace(instruction, new);
-    [first, second].into_iter().for_each(|address| erase_if_dead(f, address));
+    [first, second].into_iter().for_each(|address| f.erase_if_dead(address));
     Some(())
 }
 

@@ -14,7 +14,6 @@ use swayopt_plugin::*;
 
 use self::table::{Case, Table};
 use crate::{
-    calls::erase_unused,
     fingerprint::is_transparent,
     sequence::{Base, Operand},
 };
@@ -70,7 +69,7 @@ fn rebuild(f: &mut Function<'_>, table: &Table, favours_size: bool) {
         tree.by_length(table.head, &table.cases.keys().copied().collect::<Vec<_>>());
     }
     f.erase_blocks(&table.tests);
-    erase_unused(f, loose);
+    loose.into_iter().rev().for_each(|value| f.erase_if_dead(value));
 }
 
 /// Ends a block in a branch on whether two addresses hold the same `length` bytes.

@@ -8,7 +8,7 @@ use super::{
     listing::{Listing, Role, Way},
 };
 use crate::{
-    calls::{end_unreachably, erase_run, erase_unused, fit, new_parameter},
+    calls::{end_unreachably, erase_run, fit, new_parameter},
     sequence::{Base, Blueprint},
 };
 
@@ -142,7 +142,7 @@ impl Outline {
         let onward = blocks.pop_if(|_| self.returns);
         let left: Vec<Value> = blocks.iter().flat_map(|&block| f.instructions(block)).collect();
         left.iter().for_each(|&address| f.move_to(address, Position::end_of(home)));
-        erase_unused(f, left);
+        left.into_iter().rev().for_each(|value| f.erase_if_dead(value));
         f.erase_blocks(&blocks);
         let metadata = f.metadata(call);
         if let Some(onward) = onward {

@@ -13,7 +13,7 @@ use swayopt_plugin::{fuel::ARGUMENT_REGISTERS, *};
 
 use self::slots::{Slot, Usage};
 use crate::{
-    calls::{add_parameters, erase_unused, is_fragile, retain_parameters, retarget, returns, substitute},
+    calls::{add_parameters, is_fragile, retain_parameters, retarget, returns, substitute},
     price::Linkage,
 };
 
@@ -246,7 +246,7 @@ impl Promotion {
             loose.push(f.operand(copy, index));
             f.erase(copy);
         }
-        erase_unused(f, loose);
+        loose.into_iter().rev().for_each(|value| f.erase_if_dead(value));
         if !self.keeps_pointer {
             // Only casts that were unused already are left.
             let ty = f.ty(param);

@@ -39,7 +39,8 @@ fn run(f: &mut Function, words_only: bool) {
     {
         return;
     }
-    erase_unreachable_blocks(f);
+    // An address that unreachable code uses counts as escaped.
+    f.erase_unreachable();
     initialise_by_code(f, words_only);
     for _ in 0..ROUNDS {
         let alias: Alias = f.analysis();
@@ -51,15 +52,6 @@ fn run(f: &mut Function, words_only: bool) {
         if !rewrite::rewrite(f, &alias, plans) || !may_free_more {
             break;
         }
-    }
-}
-
-/// An address that unreachable code uses counts as escaped.
-fn erase_unreachable_blocks(f: &mut Function) {
-    let dominators: Dominators = f.analysis();
-    let unreachable: Vec<_> = f.blocks().filter(|&block| !dominators.is_reachable(block)).collect();
-    if !unreachable.is_empty() {
-        f.erase_blocks(&unreachable);
     }
 }
 

@@ -10,10 +10,7 @@ mod steady;
 use swayopt_plugin::*;
 
 use crate::const_folding::fold_branch;
-use crate::edits::{
-    edge_for, erase_unreachable, feeds_status, is_number, is_pointer, reachable_instructions, replace_word,
-    word_operands,
-};
+use crate::edits::{edge_for, feeds_status, is_number, is_pointer, reachable_instructions, word_operands};
 
 pub const PASS: Pass = Pass::function("correlated-propagation", "Fold what earlier branches and checks decide", run)
     .aliases(&["ccp"])
@@ -58,7 +55,7 @@ fn run(f: &mut Function) {
         lost_edges |= fold_branch(f, instruction);
     }
     if lost_edges {
-        erase_unreachable(f);
+        f.erase_unreachable();
     }
     for &instruction in &instructions {
         offsets::regroup(f, &ranges, instruction);
@@ -126,9 +123,9 @@ fn apply(f: &mut Function, instruction: Value, finding: Finding) {
     match finding {
         Finding::Word(word) => {
             let word = f.u64(word);
-            replace_word(f, instruction, word);
+            f.replace_word(instruction, word);
         }
-        Finding::Unchanged => replace_word(f, instruction, f.operand(instruction, 0)),
+        Finding::Unchanged => f.replace_word(instruction, f.operand(instruction, 0)),
         Finding::Branch(truth) => f.take_edge(edge_for(instruction, truth)),
         Finding::Operand(index, word) => {
             let (ty, word) = (f.ty(f.operand(instruction, index)), f.u64(word));

@@ -2,7 +2,7 @@
 
 use swayopt_plugin::*;
 
-use crate::edits::{feeds_status, is_number, is_pointer, operands_of, replace_word, with_constant};
+use crate::edits::{feeds_status, is_number, is_pointer, operands_of, with_constant};
 
 /// `p + (n + 8)` becomes `(p + n) + 8`, and `(n + 8) + 8` becomes `n + 16`.
 pub fn regroup(f: &mut Function, ranges: &ValueRanges, sum: Value) -> Option<()> {
@@ -15,7 +15,7 @@ pub fn regroup(f: &mut Function, ranges: &ValueRanges, sum: Value) -> Option<()>
         let rest = builder.coerce(rest, Type::U64);
         let position = builder.binary(Opcode::ADD, base, rest);
         let address = builder.offset(position, constant as i64);
-        replace_word(f, sum, address);
+        f.replace_word(sum, address);
     } else {
         let (rest, first) = parts(a).filter(|_| f.ty(sum) == Type::U64 && ranges.cannot_trap(sum))?;
         let total = first.checked_add(f.as_word(b)?).filter(is_immediate)?;

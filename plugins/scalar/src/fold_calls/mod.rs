@@ -12,7 +12,7 @@ use swayopt_plugin::*;
 use self::machine::{Machine, Results};
 use crate::{
     contents::Contents,
-    edits::{erase_if_dead, feeds_status, reachable_instructions, replace_word},
+    edits::{feeds_status, reachable_instructions},
 };
 
 pub const PASS: Pass = Pass::module("fold-calls", "Evaluate calls whose inputs are known", run)
@@ -86,6 +86,6 @@ fn replace(f: &mut Function, call: Value, results: Results) {
         }
     }
     let (arguments, word) = (f.operands(call).to_vec(), f.u64(results.word));
-    replace_word(f, call, word);
-    arguments.into_iter().for_each(|argument| erase_if_dead(f, argument));
+    f.replace_word(call, word);
+    arguments.into_iter().for_each(|argument| f.erase_if_dead(argument));
 }

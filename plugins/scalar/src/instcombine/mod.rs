@@ -19,7 +19,7 @@ use swayopt_plugin::*;
 
 use crate::{
     const_folding::fold,
-    edits::{erase_unreachable, feeds_status, reachable_instructions, replace_word, word_operands},
+    edits::{feeds_status, reachable_instructions, word_operands},
     simplify_asm,
 };
 
@@ -35,7 +35,7 @@ fn run(f: &mut Function) {
         let instructions = reachable_instructions(f);
         // Code that never runs may use its own results, and no rule would come to an end there.
         if instructions.len() != f.instruction_count() {
-            erase_unreachable(f);
+            f.erase_unreachable();
         }
         if !sweep(f, &instructions) {
             return;
@@ -93,7 +93,7 @@ fn visit(f: &mut Function, value: Value) {
         },
     };
     if let Some(new) = new {
-        replace_word(f, value, new);
+        f.replace_word(value, new);
     }
 }
 

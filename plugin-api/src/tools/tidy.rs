@@ -1,0 +1,40 @@
+//! Clearing away what an edit leaves behind.
+
+use super::SideTable;
+use crate::{Function, Postorder, ir::*};
+
+impl Function<'_> {
+    /// Replaces `instruction` by the word `new`, which may have another type.
+    pub fn replace_word(&mut self, instruction: Value, new: Value) {
+        if self.is_used(instruction) {
+            let ty = self.ty(instruction);
+            let new = self.before(instruction).coerce(new, ty);
+            self.replace_uses(instruction, new);
+        }
+        self.erase(instruction);
+    }
+
+    /// Erases `value` if nothing needs it, and then whatever only it needed.
+    pub fn erase_if_dead(&mut self, value: Value) {
+        let mut pending = vec![value];
+        while let Some(value) = pending.pop() {
+            if self.opcode(value).is_instruction() && !self.is_used(value) && self.effects(value).is_removable() {
+                pending.extend_from_slice(self.operands(value));
+                self.erase(value);
+            }
+        }
+    }
+
+    /// Erases the blocks that no path reaches.
+    pub fn erase_unreachable(&mut self) {
+        if self.blocks().nth(1).is_none() {
+            return;
+        }
+        let mut reached = SideTable::<Block, bool>::new(self.block_bound());
+        Postorder::of(self).blocks().iter().for_each(|&block| reached[block] = true);
+        let unreachable: Vec<_> = self.blocks().filter(|&block| !reached[block]).collect();
+        if !unreachable.is_empty() {
+            self.erase_blocks(&unreachable);
+        }
+    }
+}
