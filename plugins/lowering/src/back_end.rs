@@ -80,6 +80,19 @@ impl<'f, 'a> Model<'f, 'a> {
         self.f.as_word(value).or(self.known[value])
     }
 
+    /// Whether the back end makes a constant or a move of the operation `value`, which then cannot trap.
+    pub fn folds(&self, value: Value) -> bool {
+        let operands = self.f.operands(value).try_into().ok().map(|pair: [Value; 2]| pair.map(|each| self.known(each)));
+        let is_identity = matches!(
+            (self.f.opcode(value), operands),
+            (Opcode::ADD, Some([Some(0), _]))
+                | (Opcode::ADD | Opcode::SUB, Some([_, Some(0)]))
+                | (Opcode::MUL, Some([Some(1), _]))
+                | (Opcode::MUL | Opcode::DIV, Some([_, Some(1)]))
+        );
+        is_identity || self.known(value).is_some()
+    }
+
     pub fn is_live(&self, value: Value) -> bool {
         self.live[value]
     }

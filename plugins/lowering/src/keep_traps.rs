@@ -55,7 +55,7 @@ fn run(f: &mut Function) {
         for value in f.instructions_reversed(block).filter(|&value| is_checked(value)) {
             if f.opcode(value) == Opcode::ASM {
                 repairs.push(value);
-            } else if model.known(value).is_none() && !is_identity(f, &model, value) {
+            } else if !model.folds(value) {
                 if f.opcode(value) == Opcode::DIV && model.known(f.operand(value, 0)) == Some(0) {
                     zero_dividends.push(value);
                 }
@@ -75,18 +75,6 @@ fn run(f: &mut Function) {
     }
     repairs.into_iter().for_each(|(asm, repair)| repair_asm(f, asm, &repair));
     anchored.into_iter().for_each(|value| anchor(f, value));
-}
-
-/// Whether a known operand makes the operation give its other operand, and so never trap.
-fn is_identity(f: &Function, model: &Model, value: Value) -> bool {
-    let &[a, b] = f.operands(value) else { return false };
-    matches!(
-        (f.opcode(value), model.known(a), model.known(b)),
-        (Opcode::ADD, Some(0), _)
-            | (Opcode::ADD | Opcode::SUB, _, Some(0))
-            | (Opcode::MUL, Some(1), _)
-            | (Opcode::MUL | Opcode::DIV, _, Some(1))
-    )
 }
 
 fn anchor(f: &mut Function, value: Value) {

@@ -6,6 +6,8 @@
 //!   whatever follows a `ret` or a `retd` to be reachable, and then misses the registers that it uses;
 //! - a contract call after a read of `$ret` in the same block. The back end does not know that the
 //!   call changes `$ret`, and would load through the new value. It forgets all it knows at a label;
+//! - a read of `$of` or `$err` after an operation that clears them. The back end may drop that operation,
+//!   and the read would see an earlier one's;
 //! - a write that may have no bytes, in a function with a frame. The VM traps on one at `$sp`, which is
 //!   where the last local ends, so the frame gets a spare word.
 
@@ -28,6 +30,7 @@ fn run(f: &mut Function) {
         }
         edges.into_iter().for_each(|edge| f.take_edge(edge));
     }
+    fold_clear_status(f);
     let (mut calls_contract, mut may_write_nothing) = (false, false);
     for value in f.values() {
         if is_missing_operand(f, value) {
@@ -49,6 +52,42 @@ fn run(f: &mut Function) {
             f.append(block).br(rest, &[]);
         }
     }
+}
+
+fn fold_clear_status(f: &mut Function) {
+    let is_reader = |&value: &Value| {
+        matches!(f.opcode(value), Opcode::ASM | Opcode::READ_REGISTER)
+            && f.effects(value).contains(Effects::READS_STATUS)
+    };
+    let mut readers: Vec<_> = f.values().filter(is_reader).collect();
+    if readers.is_empty() {
+        return;
+    }
+    let model = Model::of_constants(f);
+    let clears_status = |value: Value| {
+        let is_alu = f.opcode(value).is_binary() || f.opcode(value) == Opcode::NOT;
+        is_alu && (f.opcode(value).is_inert() || model.folds(value))
+    };
+    readers.retain(|&reader| {
+        let mut earlier = std::iter::successors(f.previous(reader), |&value| f.previous(value));
+        earlier.find(|&value| !f.opcode(value).is_cast()).is_some_and(clears_status)
+    });
+    readers.into_iter().for_each(|reader| read_zero_for_status(f, reader));
+}
+
+/// Only the first opcode of a block, or the result of an empty one, sees what came before the block.
+fn read_zero_for_status(f: &mut Function, reader: Value) {
+    let Some(mut asm) = f.as_asm(reader).map(|asm| f.tables().asm_data(asm).clone()) else {
+        let zero = f.u64(0);
+        return f.replace_word(reader, zero);
+    };
+    let registers = match asm.ops.first_mut() {
+        Some(op) => op.registers.as_mut_slice(),
+        None => std::slice::from_mut(&mut asm.result),
+    };
+    registers.iter_mut().filter(|it| matches!(**it, Register::OF | Register::ERR)).for_each(|it| *it = Register::ZERO);
+    let (asm, operands) = (f.intern_asm(&asm), f.operands(reader).to_vec());
+    f.rewrite(reader, Opcode::ASM, f.ty(reader), asm.into(), &operands);
 }
 
 fn may_be_empty_write(f: &Function, value: Value) -> bool {
