@@ -29,10 +29,15 @@ struct Demand {
     at_start: u64,
 }
 
+const LONG_TYPE_FIELDS: usize = 32;
+
 fn run(f: &mut Function) {
     let mut locals: Vec<Local> = f.locals().filter(|&local| f.local(local).initial == Constant::NONE).collect();
     let words = |local: Local| f.size_of(f.local(local).ty).div_ceil(8);
-    if locals.len() < 2 || locals.iter().map(|&local| words(local)).fold(0, u64::saturating_add) > MAX_FRAME_BYTES / 8 {
+    // The text repeats a local's type at each use, so a lone one is packed too if that type is long.
+    let is_long = |&local: &Local| f.tables().type_data(f.local(local).ty).fields.len() > LONG_TYPE_FIELDS;
+    let has_gain = locals.len() > 1 || locals.iter().any(is_long);
+    if !has_gain || locals.iter().map(|&local| words(local)).fold(0, u64::saturating_add) > MAX_FRAME_BYTES / 8 {
         return;
     }
 
