@@ -11,7 +11,6 @@ pub const PASS: Pass = Pass::module_analysis::<Summaries>("What each function re
 })
 .requires(&["postorder"]);
 
-const NAMED_MEMORY: Effects = Effects::READS_MEMORY.union(Effects::WRITES_MEMORY);
 const ANY_MEMORY: Effects = Effects::ANY_READ.union(Effects::ANY_WRITE);
 /// These tie an instruction to its neighbour, and a call always clears `$of` and `$err` between them.
 const STATUS: Effects = Effects::READS_STATUS.union(Effects::FEEDS_STATUS);
@@ -88,7 +87,7 @@ impl Progress {
         let first = self.first_params[f.id().index()] as usize;
         self.params[first..][..params.len()].copy_from_slice(&params);
         self.effects[f.id().index()] = total;
-        self.module_effects |= direct | (total & NAMED_MEMORY);
+        self.module_effects |= direct;
     }
 }
 
