@@ -2,48 +2,17 @@
 
 #![allow(unsafe_code, missing_docs, non_local_definitions, clippy::too_many_arguments)]
 
+mod root;
+
 use std::{marker::PhantomData, ptr::NonNull};
 
 use abi_stable::{
-    RMut, StableAbi,
-    library::AbiHeader,
-    sabi_trait,
+    RMut, StableAbi, sabi_trait,
     std_types::{ROption, RResult, RSlice, RStr, RString, RVec},
-    type_layout::TypeLayout,
 };
 
+pub use self::root::*;
 use crate::{Facts, ir::*};
-
-/// The version of the ABI, which is this crate's.
-pub const ABI_VERSION: &str = env!("CARGO_PKG_VERSION");
-
-/// The section of a plugin's file that holds its manifest.
-pub const MANIFEST_SECTION: &str = ".swayopt";
-
-/// The symbol of a plugin's [`Root`].
-pub const ROOT_SYMBOL: &[u8] = b"SWAYOPT_ROOT\0";
-
-/// The facts that a pass computed, or the message of its panic.
-pub type Outcome = RResult<Facts, RString>;
-
-/// Runs the pass at an index of the manifest. Its layout reaches every type that crosses the boundary.
-#[repr(transparent)]
-#[derive(Clone, Copy, StableAbi)]
-pub struct Entry(pub extern "C" fn(u32, &mut HostObject<'_>, FunctionId) -> Outcome);
-
-/// What the host looks up in a plugin. Each field says whether the next one can be trusted.
-#[repr(C)]
-pub struct Root {
-    pub header: AbiHeader,
-    pub layout: &'static TypeLayout,
-    pub entry: Entry,
-}
-
-impl Root {
-    pub const fn new(run: extern "C" fn(u32, &mut HostObject<'_>, FunctionId) -> Outcome) -> Self {
-        Self { header: AbiHeader::VALUE, layout: Entry::LAYOUT, entry: Entry(run) }
-    }
-}
 
 /// The host did not carry out a request. It holds the reason, and reports it when the pass ends.
 #[repr(C)]

@@ -1,0 +1,42 @@
+//! What the host looks for in a plugin's file.
+
+use abi_stable::{
+    StableAbi,
+    library::AbiHeader,
+    std_types::{RResult, RString},
+    type_layout::TypeLayout,
+};
+
+use super::HostObject;
+use crate::{Facts, FunctionId};
+
+/// The version of the ABI, which is this crate's.
+pub const ABI_VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The section of a plugin's file that holds its manifest.
+pub const MANIFEST_SECTION: &str = ".swayopt";
+
+/// The symbol of a plugin's [`Root`].
+pub const ROOT_SYMBOL: &[u8] = b"SWAYOPT_ROOT\0";
+
+/// The facts that a pass computed, or the message of its panic.
+pub type Outcome = RResult<Facts, RString>;
+
+/// Runs the pass at an index of the manifest. Its layout reaches every type that crosses the boundary.
+#[repr(transparent)]
+#[derive(Clone, Copy, StableAbi)]
+pub struct Entry(pub extern "C" fn(u32, &mut HostObject<'_>, FunctionId) -> Outcome);
+
+/// What the host looks up in a plugin. Each field says whether the next one can be trusted.
+#[repr(C)]
+pub struct Root {
+    pub header: AbiHeader,
+    pub layout: &'static TypeLayout,
+    pub entry: Entry,
+}
+
+impl Root {
+    pub const fn new(run: extern "C" fn(u32, &mut HostObject<'_>, FunctionId) -> Outcome) -> Self {
+        Self { header: AbiHeader::VALUE, layout: Entry::LAYOUT, entry: Entry(run) }
+    }
+}
