@@ -3,6 +3,8 @@
 //! The model knows at least every constant that the back end can know, and counts a use only where
 //! the back end must count it. So a value that is live here is live there.
 
+use std::ops::Range;
+
 use swayopt_plugin::{AsmData, AsmOp, Block, Edge, Function, Opcode, Postorder, Register, SideTable, Type, Value};
 
 /// Opcodes that can trap, and that the back end drops unless their result, `$of` or `$err` is used.
@@ -22,6 +24,21 @@ pub fn is_checked(op: &AsmOp) -> bool {
 
 fn is_droppable(op: &AsmOp) -> bool {
     is_checked(op) || UNCHECKED.contains(&op.mnemonic.as_str())
+}
+
+/// The positions of the registers that `op` writes. It reads the others.
+fn outputs(op: &AsmOp) -> Range<usize> {
+    match op.mnemonic.as_str() {
+        // The second register says whether a slot was set.
+        "srw" => 0..2,
+        "srwq" | "sww" | "swwq" | "scwq" => 1..2,
+        "meq" | "wqcm" | "spld" => 0..1,
+        _ => 0..usize::from(is_droppable(op)),
+    }
+}
+
+fn written(op: &AsmOp) -> &[Register] {
+    op.registers.get(outputs(op)).unwrap_or_default()
 }
 
 /// The result that one known operand decides.
@@ -191,14 +208,8 @@ impl<'f, 'a> Model<'f, 'a> {
             if !is_droppable(op) {
                 // The back end forgets all that it knows at any side effect.
                 slots.fill(None);
-            } else if let Some(slot) = written_slot(op).and_then(|slot| slots.get_mut(slot)) {
-                *slot = result;
             }
-            // `srw` has a second result: whether the slot was set.
-            let second = op.registers.get(1).filter(|_| op.mnemonic.as_str() == "srw");
-            if let Some(slot) = second.and_then(|register| slots.get_mut(register.slot()?)) {
-                *slot = None;
-            }
+            written(op).iter().filter_map(|register| register.slot()).for_each(|slot| slots[slot] = result);
             steps.push(Step { inputs, result });
         }
         (steps, read(&slots, asm.result))
@@ -217,15 +228,18 @@ impl<'f, 'a> Model<'f, 'a> {
         let is_status = |register: &Register| matches!(*register, Register::OF | Register::ERR);
         let (mut unused, mut status_is_read) = (Vec::new(), self.live[value] && is_status(&asm.result));
         for (index, (op, step)) in asm.ops.iter().zip(self.run_asm(value).0).enumerate().rev() {
-            let written = written_slot(op).filter(|_| is_droppable(op));
             let feeds_status = std::mem::take(&mut status_is_read) && SETS_STATUS.contains(&op.mnemonic.as_str());
-            let is_used = written.is_none_or(|slot| std::mem::take(&mut is_needed[slot])) || feeds_status;
+            let mut is_used = feeds_status || !is_droppable(op);
+            for register in written(op) {
+                is_used |= register.slot().is_none_or(|slot| std::mem::take(&mut is_needed[slot]));
+            }
             if step.result.is_some() || !(is_used || is_checked(op)) || is_empty_copy(op, step) {
                 continue;
             }
             status_is_read = op.registers.iter().any(is_status);
             unused.extend((!is_used).then_some(index));
-            op.registers.iter().skip(usize::from(written.is_some())).for_each(|&input| need(&mut is_needed, input));
+            let read = op.registers.iter().enumerate().filter(|(position, _)| !outputs(op).contains(position));
+            read.for_each(|(_, &input)| need(&mut is_needed, input));
         }
         let inputs = asm.slots.iter().zip(is_needed).filter(|(slot, _)| slot.is_input).zip(self.f.operands(value));
         (unused, inputs.filter(|((_, is_needed), _)| *is_needed).map(|(_, &input)| input).collect())
@@ -287,10 +301,6 @@ impl<'f, 'a> Model<'f, 'a> {
             }
         }
     }
-}
-
-fn written_slot(op: &AsmOp) -> Option<usize> {
-    op.registers.first()?.slot()
 }
 
 fn is_empty_copy(op: &AsmOp, step: Step) -> bool {
