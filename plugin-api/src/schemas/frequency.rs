@@ -1,6 +1,6 @@
 //! Which blocks can only revert, and how often each block is expected to run.
 
-use super::Postorder;
+use super::{Postorder, loops::Nest};
 use crate::ir::{Block, Body, Handle, Opcode};
 
 crate::schema! {
@@ -85,29 +85,10 @@ impl Frequencies {
     }
 }
 
-/// How many loops hold each block. A loop is all that reaches a back edge without passing its target.
+/// How many loops hold each block. Any edge against the order makes one, so a cycle with several entries counts.
 fn loop_depths(body: &Body, order: &Postorder, ranks: &[u32]) -> Vec<u32> {
-    let rank = |block: Block| ranks[block.index()];
-    // The header of the innermost loop around each block, or around each header's own loop.
-    let mut parents = vec![Block::NONE; body.block_bound()];
-    // A shortcut towards the outermost header found so far.
-    let mut outermost = parents.clone();
-    let mut is_header = vec![false; body.block_bound()];
-    for &header in order.blocks() {
-        let is_inside = |block: &Block| (rank(header)..u32::MAX).contains(&rank(*block));
-        let mut pending: Vec<Block> = body.predecessors(header).filter(is_inside).collect();
-        is_header[header.index()] = !pending.is_empty();
-        while let Some(mut block) = pending.pop() {
-            while let Some(outer) = outermost[block.index()].get() {
-                outermost[block.index()] = header;
-                block = outer;
-            }
-            if block != header {
-                (parents[block.index()], outermost[block.index()]) = (header, header);
-                pending.extend(body.predecessors(block).filter(is_inside));
-            }
-        }
-    }
+    let is_not_before = |header: Block, block: Block| (ranks[header.index()]..u32::MAX).contains(&ranks[block.index()]);
+    let Nest { parents, is_header } = Nest::of(body, order.blocks().iter().copied(), is_not_before);
     let mut depths = vec![0; body.block_bound()];
     for block in order.reversed() {
         let around = parents[block.index()].get().map_or(0, |header| depths[header.index()]);

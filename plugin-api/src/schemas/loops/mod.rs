@@ -1,9 +1,11 @@
 //! The natural loops of a function, and how they nest.
 
 mod induction;
+mod nest;
 
 use bytemuck::{Pod, Zeroable};
 pub use induction::{Comparison, Counter, Induction};
+pub(super) use nest::Nest;
 
 use crate::{Dominators, ir::*};
 
@@ -48,28 +50,16 @@ impl Loops {
             return Self::none();
         }
         let bound = body.block_bound();
-        // The header of the innermost loop around each block, or around each header's own loop.
-        let mut parents = vec![Block::NONE; bound];
-        // A shortcut towards the outermost header found so far.
-        let mut outermost = parents.clone();
-        let (mut sizes, mut heights) = (vec![1_u32; bound], vec![None; bound]);
-        let mut pending = Vec::new();
-        for &header in dominators.preorder().iter().rev() {
-            pending.extend(body.predecessors(header).filter(|&source| dominators.dominates(header, source)));
-            let mut height = (!pending.is_empty()).then_some(0);
-            while let Some(mut block) = pending.pop() {
-                while let Some(outer) = outermost[block.index()].get() {
-                    outermost[block.index()] = header;
-                    block = outer;
-                }
-                if block != header {
-                    (parents[block.index()], outermost[block.index()]) = (header, header);
-                    sizes[header.index()] += sizes[block.index()];
-                    height = height.max(heights[block.index()].map(|inner: u32| inner + 1));
-                    pending.extend(body.predecessors(block).filter(|&source| dominators.is_reachable(source)));
-                }
+        let inner_first = || dominators.preorder().iter().rev().copied();
+        let Nest { parents, is_header } =
+            Nest::of(body, inner_first(), |header, block| dominators.dominates(header, block));
+        let (mut sizes, mut heights) = (vec![1_u32; bound], vec![0; bound]);
+        for block in inner_first() {
+            if let Some(header) = parents[block.index()].get() {
+                sizes[header.index()] += sizes[block.index()];
+                let height = heights[block.index()] + u32::from(is_header[block.index()]);
+                heights[header.index()] = height.max(heights[header.index()]);
             }
-            heights[header.index()] = height;
         }
 
         let (mut loops, mut blocks, mut places) = (Vec::new(), dominators.preorder().to_vec(), vec![NOWHERE; bound]);
@@ -80,7 +70,8 @@ impl Loops {
             let (start, depth) = (*free, *depth);
             *free += sizes[block.index()];
             (blocks[start as usize], places[block.index()]) = (block, start);
-            if let Some(height) = heights[block.index()] {
+            if is_header[block.index()] {
+                let height = heights[block.index()];
                 insides[block.index()] = (start + 1, depth + 1);
                 loops.push(Loop { header: block, depth, height, start, end: start + sizes[block.index()] });
             }
