@@ -12,5 +12,6 @@ mod probing;
 mod scheduler;
 #[path = "../support/mod.rs"]
 mod support;
+mod targets;
 mod tuning;
 mod views;
