@@ -1,4 +1,4 @@
-//! Taking addresses apart, and clearing away the parts.
+//! Taking addresses apart.
 
 use swayopt_plugin::{Function, Opcode, Value};
 
@@ -21,15 +21,4 @@ pub fn split(f: &Function, mut address: Value) -> (Value, i64) {
         (address, total) = (base, total + distance);
     }
     (address, total)
-}
-
-/// Erases `value` if it is unused and has no effect, and then its operands likewise.
-pub fn erase_if_unused(f: &mut Function, value: Value) {
-    let mut pending = vec![value];
-    while let Some(value) = pending.pop() {
-        if f.opcode(value).is_instruction() && !f.is_used(value) && f.effects(value).is_removable() {
-            pending.extend(f.operands(value));
-            f.erase(value);
-        }
-    }
 }

@@ -10,10 +10,7 @@ use swayopt_plugin::{
     fuel,
 };
 
-use crate::{
-    address::{erase_if_unused, free_step},
-    goal,
-};
+use crate::{address::free_step, goal};
 
 pub const PASS: Pass = Pass::function("cold-frames", "Set up a frame only on the failing paths that use it", run)
     .category("shaping")
@@ -62,7 +59,7 @@ fn run(f: &mut Function) {
         let address = b.offset(bases[start], offset);
         let address = b.coerce(address, ty);
         f.set_use(at, address);
-        erase_if_unused(f, old);
+        f.erase_if_dead(old);
     }
     if f.values().all(|value| f.as_local(value) != Some(frame)) {
         f.erase_local(frame);

@@ -12,7 +12,7 @@
 
 use swayopt_plugin::{AsmOp, Function, Opcode, Pass, Register, Type, Value, fuel};
 
-use crate::address::{erase_if_unused, split};
+use crate::address::split;
 
 pub const PASS: Pass = Pass::function("select-instructions", "Use the cheapest VM instruction for each operation", run)
     .category("shaping");
@@ -48,7 +48,7 @@ fn select_move(f: &mut Function, instruction: Value) {
                 [destination, source].map(|at| f.before(instruction).pointing_at(at, Type::U256));
             let operands = [destination, source, f.u64(0)];
             f.rewrite(instruction, Opcode::WIDE, Type::UNIT, Opcode::LSH.into(), &operands);
-            return old.into_iter().for_each(|address| erase_if_unused(f, address));
+            return old.into_iter().for_each(|address| f.erase_if_dead(address));
         }
         _ => return,
     };
@@ -63,7 +63,7 @@ fn select_move(f: &mut Function, instruction: Value) {
         select_byte_access(f, value);
     }
     select_byte_access(f, store);
-    old.into_iter().for_each(|address| erase_if_unused(f, address));
+    old.into_iter().for_each(|address| f.erase_if_dead(address));
 }
 
 fn select_byte_access(f: &mut Function, access: Value) {
@@ -83,5 +83,5 @@ fn select_byte_access(f: &mut Function, access: Value) {
         None => b.asm(&[base], &[AsmOp::new("lb", &[byte, pointer], Some(offset))], byte, ty),
     };
     f.replace(access, replacement);
-    erase_if_unused(f, address);
+    f.erase_if_dead(address);
 }

@@ -13,7 +13,7 @@ use swayopt_plugin::{
     Access, Function, FunctionId, Global, GlobalData, GlobalKind, Module, Pass, SideTable, Summaries, Use, Value,
 };
 
-use crate::address::{erase_if_unused, free_step};
+use crate::address::free_step;
 
 pub const PASS: Pass = Pass::module("trim-data", "Keep only the constant bytes that are read, once each", run)
     .category("shaping")
@@ -76,7 +76,7 @@ fn run(module: &mut Module) {
     share(&mut pieces);
     let mut replaced = Vec::new();
     pieces.iter().for_each(|piece| place(module, piece, &mut replaced));
-    replaced.into_iter().for_each(|(function, address)| erase_if_unused(&mut module.edit(function), address));
+    replaced.into_iter().for_each(|(function, address)| module.edit(function).erase_if_dead(address));
 }
 
 impl Usage {

@@ -17,10 +17,7 @@ use self::{
     condition::{Form, Test},
     layout::Node,
 };
-use crate::{
-    address::erase_if_unused,
-    goal::{self, Goal},
-};
+use crate::goal::{self, Goal};
 
 pub const PASS: Pass = Pass::function("shape-branches", "Choose each branch's polarity and the form of its test", run)
     .category("shaping")
@@ -92,7 +89,7 @@ fn rewrite(f: &mut Function, branch: Value, taken: usize, test: Test) {
     let operands = [&[condition], f.edge_args(yes), f.edge_args(no)].concat();
     let targets = u64::from(f.target(yes)) | u64::from(f.target(no)) << 32;
     f.rewrite(branch, Opcode::CBR, Type::UNIT, targets, &operands);
-    erase_if_unused(f, old);
+    f.erase_if_dead(old);
 }
 
 /// A `br` to a block that is one instruction, and leaves the function, may as well be that instruction.

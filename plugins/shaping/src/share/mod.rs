@@ -18,10 +18,7 @@ use self::{
     plan::{Plan, Planner},
     pressure::Line,
 };
-use crate::{
-    address::erase_if_unused,
-    goal::{self, Goal},
-};
+use crate::goal::{self, Goal};
 
 pub const PASS: Pass = Pass::function("share-operands", "Keep constants and addresses in registers where it pays", run)
     .category("shaping")
@@ -66,7 +63,7 @@ fn run(f: &mut Function) {
     for &(recipe, demand) in &demands.free {
         supply(f, recipe, None, demand, &mut replaced);
     }
-    replaced.into_iter().for_each(|value| erase_if_unused(f, value));
+    replaced.into_iter().for_each(|value| f.erase_if_dead(value));
 }
 
 fn best_plan(planner: &Planner) -> Plan {
