@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use swayopt::check::Baseline;
 use swayopt::cli::{CheckArgs, OptimizeArgs, PipelineArgs, PluginArgs, TuneArgs, write_output};
 use swayopt::tune::{Score, Scorer};
 use swayopt::{Optimizer, Pipeline};
 
 use super::shared::{Measuring, Packages};
 use crate::compare::{Build, Pair, Subject, compare};
-use crate::optimiser::Optimiser;
+use crate::optimiser::{Interface, Optimiser};
 
 #[derive(clap::Args)]
 #[command(mut_arg("check", |flag| flag.hide(true)))]
@@ -55,15 +56,39 @@ pub fn run(command: &Command, host: Optimizer) -> Result<()> {
         }
     }
     let first = subjects.first().context("there is nothing to tune: no program, and no library with tests")?;
+    let start = optimiser.choose(first.project, first.node)?;
+    let mut scorer = PackageScorer(Vec::new());
+    for subject in subjects {
+        match why_unchecked(&subject, &command.checking)? {
+            Some(why) => eprintln!("warning: `{}` is left out: {why}", subject.project.name(subject.node)),
+            None => {
+                let first = build(&subject, &start, false)?;
+                scorer.0.push((subject, first));
+            }
+        }
+    }
+    ensure!(!scorer.0.is_empty(), "there is nothing to tune: no package can be checked");
     ensure!(
-        command.search.goal == 0.0 || subjects.iter().any(|subject| !subject.cases().is_empty()),
+        command.search.goal == 0.0 || scorer.0.iter().any(|(subject, _)| !subject.cases().is_empty()),
         "gas is measured on tests and scripts, and there are none; add a test, or pass --goal size"
     );
-    let start = optimiser.choose(first.project, first.node)?;
-    let built = subjects.into_iter().map(|subject| build(&subject, &start, false).map(|first| (subject, first)));
-    let mut scorer = PackageScorer(built.collect::<Result<_>>()?);
     let tuned = command.search.run(&optimiser.host, &start, &mut scorer, command.checking.seed)?;
     write_output(command.output.as_deref(), tuned)
+}
+
+/// Why `--check` would refuse the package under any pipeline, if it would.
+fn why_unchecked(subject: &Subject, checking: &CheckArgs) -> Result<Option<String>> {
+    for unit in subject.needed_units() {
+        let Interface { abi, storage } = subject.interface(unit)?;
+        let baseline = Baseline::record(&subject.module(unit)?, &checking.options(abi, storage));
+        if baseline.run_count() == 0 {
+            return Ok(Some(format!(
+                "no run of it proves anything, so no result could be checked\n{}",
+                baseline.to_string().trim_end()
+            )));
+        }
+    }
+    Ok(None)
 }
 
 /// Contracts that the package depends on keep their own pipelines, as they will in its builds.

@@ -17,6 +17,18 @@ fn a_tuned_pipeline_is_better_and_a_manifest_can_keep_it() {
 }
 
 #[test]
+fn a_package_that_cannot_be_checked_is_left_out_of_tuning() {
+    let sandbox = Sandbox::new();
+    // The interpreter has no program counter.
+    sandbox.package("position", "script;\nfn main() -> u64 { asm() { pc: u64 } }");
+    let tune = |packages: &str| format!("tune {packages} -O0 --goal size --trials 20");
+    let both = sandbox.succeeds(&tune("position scale"));
+    both.says("`position` is left out");
+    assert_eq!(both.stdout, sandbox.succeeds(&tune("scale")).stdout);
+    sandbox.fails(&tune("position"), "no package can be checked");
+}
+
+#[test]
 fn gas_is_not_tuned_without_something_to_run() {
     Sandbox::new().fails("tune bank/gate", "--goal size");
 }
