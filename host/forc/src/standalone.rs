@@ -1,4 +1,4 @@
-//! Compiles and runs a module that belongs to no package.
+//! Runs the bytecode of a module that belongs to no package.
 
 use anyhow::{Context, Result, bail};
 use swayopt::Module;

@@ -7,6 +7,7 @@
 mod arithmetic;
 mod asm;
 mod context;
+mod data;
 mod execute;
 mod memory;
 mod outcome;
