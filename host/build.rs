@@ -1,6 +1,7 @@
 //! Builds the bundled plugins with a nested cargo, and lists their files for the host to embed.
 //!
-//! `cargo install` installs no libraries, so embedding is the one way that they reach every user.
+//! `cargo install` installs no libraries, so embedding is the one way that they reach every user. Each start copies
+//! and opens what is embedded, so the plugins are linked into one library, with one copy of the standard library.
 
 use std::{
     env,
@@ -25,10 +26,16 @@ fn main() -> Result<()> {
         // Nothing runs what clippy compiles.
         _ if cfg!(clippy) => Vec::new(),
         Some(folder) => files_in(Path::new(folder))?,
-        None => build_plugins(&out)?,
+        None => build_bundle(&out)?,
     };
     files.sort();
     list_api_files(&out)?;
+    if env::var("TARGET")?.ends_with("-linux-gnu") {
+        // Like a C compiler, `opt` is run often and briefly, so it lies at a fixed address and needs no relocating.
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+        // With an unwinder of its own, it has one library less to load.
+        println!("cargo::rustc-link-arg-bins=-Wl,--whole-archive,-lgcc_eh,--no-whole-archive");
+    }
 
     let mut entries = String::new();
     for file in &files {
@@ -66,7 +73,7 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     entries.map(|entry| Ok(entry?.path())).collect()
 }
 
-fn build_plugins(out: &Path) -> Result<Vec<PathBuf>> {
+fn build_bundle(out: &Path) -> Result<Vec<PathBuf>> {
     let host = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
     let workspace = host.parent().ok_or("the host is not in a workspace")?;
     // Relative, so that two checkouts that share a target directory each watch their own files.
@@ -76,26 +83,79 @@ fn build_plugins(out: &Path) -> Result<Vec<PathBuf>> {
 
     let metadata = messages(cargo(workspace).args(["metadata", "--no-deps", "--format-version=1"]))?;
     let packages = metadata.iter().flat_map(|metadata| items(&metadata["packages"]));
-    let bundled: Vec<_> =
-        packages.filter(|package| is_bundled(package, workspace)).filter_map(|it| it["name"].as_str()).collect();
-    if bundled.is_empty() {
+    let plugins: Vec<_> = packages.filter(|package| is_bundled(package, workspace)).collect();
+    if plugins.is_empty() {
         return Ok(Vec::new());
     }
 
     // The outer cargo holds the lock on its own directory. This one outlives OUT_DIR, which changes
     // between `check`, `build` and `test`.
     let directory = out.ancestors().nth(3).ok_or("OUT_DIR is not in a target directory")?.join("bundle");
+    let manifest = write_bundle_crate(&directory.join("crate"), workspace, &plugins)?;
     let profile = if env::var("PROFILE")? == "release" { "bundle" } else { "dev" };
     let mut build = cargo(workspace);
-    build.args(["build", "--locked", "--message-format=json-render-diagnostics", "--profile", profile]);
+    build.args(["build", "--message-format=json-render-diagnostics", "--profile", profile]);
+    // Read as configuration, our own manifest gives the profiles.
+    build.args(["--config", "./Cargo.toml", "--manifest-path"]).arg(manifest);
     build.env("CARGO_TARGET_DIR", &directory).env("CARGO_BUILD_BUILD_DIR", &directory);
-    build.args(bundled.iter().flat_map(|name| ["--package", name]));
     if env::var("TARGET")? != env::var("HOST")? {
         build.arg("--target").arg(env::var("TARGET")?);
     }
     let built = messages(&mut build)?;
     let libraries = built.iter().filter(|message| is_cdylib(&message["target"]));
     Ok(libraries.filter_map(|library| library["filenames"][0].as_str()).map(PathBuf::from).collect())
+}
+
+/// Writes a `cdylib` crate that links `plugins`, at our lock file's versions, and returns the path of its manifest.
+fn write_bundle_crate(folder: &Path, workspace: &Path, plugins: &[&Value]) -> Result<PathBuf> {
+    let api = serde_json::to_value(workspace.join("plugin-api"))?;
+    let mut source = String::new();
+    let mut manifest = format!(
+        "workspace = {{}}
+package = {{ name = 'swayopt-bundle', edition = '2024' }}
+lib = {{ path = 'lib.rs', crate-type = ['cdylib'] }}
+[dependencies]
+swayopt-plugin = {{ path = {api}, features = ['bundled'] }}
+"
+    );
+    for plugin in plugins {
+        let name = plugin["name"].as_str().ok_or("a plugin has no name")?;
+        update(&folder.join(name).join("Cargo.toml"), &as_rust_library(plugin)?)?;
+        manifest += &format!("{name}.path = '{name}'\n");
+        source += &format!("use {} as _;\n", name.replace('-', "_"));
+    }
+    update(&folder.join("lib.rs"), &source)?;
+    update(&folder.join("Cargo.toml"), &manifest)?;
+    update(&folder.join("Cargo.lock"), &fs::read_to_string(workspace.join("Cargo.lock"))?)?;
+    Ok(folder.join("Cargo.toml"))
+}
+
+/// A manifest for the sources of `plugin` as a library that another crate can link, which a `cdylib` is not.
+///
+/// JSON's strings, flags and arrays of them are TOML too.
+fn as_rust_library(plugin: &Value) -> Result<String> {
+    let [name, version, edition] = ["name", "version", "edition"].map(|key| &plugin[key]);
+    let source =
+        &items(&plugin["targets"]).find(|target| is_cdylib(target)).ok_or("a plugin is no cdylib")?["src_path"];
+    let mut manifest = format!("package = {{ name = {name}, version = {version}, edition = {edition} }}\n");
+    manifest += &format!("lib.path = {source}\n");
+    for dependency in items(&plugin["dependencies"]).filter(|dependency| dependency["kind"].is_null()) {
+        let [name, range, path, features, defaults] =
+            ["name", "req", "path", "features", "uses_default_features"].map(|key| &dependency[key]);
+        let place = if path.is_null() { format!("version = {range}") } else { format!("path = {path}") };
+        manifest +=
+            &format!("dependencies.{name} = {{ {place}, features = {features}, default-features = {defaults} }}\n");
+    }
+    Ok(manifest)
+}
+
+/// Leaves a file that already holds `text` alone, so that cargo sees no change.
+fn update(path: &Path, text: &str) -> Result<()> {
+    if !fs::read_to_string(path).is_ok_and(|old| old == text) {
+        fs::create_dir_all(path.parent().unwrap_or(path))?;
+        fs::write(path, text)?;
+    }
+    Ok(())
 }
 
 /// Every crate directly under `plugins` is bundled, unless its manifest says otherwise.

@@ -30,9 +30,12 @@ for program in "${programs[@]}"; do
             >"$stage/$name/completions/$program.$shell"
     done
 done
-# The programs hold these already. The copies are for `--no-bundled-plugins --plugin-dir plugins`.
-for plugin in $("$opt" --list-plugins | awk '$NF == "(bundled)" { print $(NF - 1) }'); do
-    cp "$target/release/bundle/bundle/$plugin" "$stage/$name/plugins"
+# The programs hold these already, as one library. The plain files are for `--no-bundled-plugins --plugin-dir plugins`.
+plugins=$("$opt" --list-plugins | awk '$NF == "(bundled)" { print $1 }')
+# shellcheck disable=SC2086
+cargo build --locked --profile bundle --target-dir "$target" $(printf -- '--package %s ' $plugins)
+for plugin in $plugins; do
+    cp "$target/bundle/lib${plugin//-/_}".{s[o],dyli[b]} "$stage/$name/plugins"
 done
 
 tar -czf "$target/$name.tar.gz" -C "$stage" "$name"

@@ -38,12 +38,12 @@ macro_rules! export_passes {
                 passes: &[$($pass),*],
             };
 
-            #[unsafe(no_mangle)]
+            #[unsafe(export_name = $crate::symbol!("SWAYOPT_MANIFEST"))]
             #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__TEXT,.swayopt"))]
             #[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".swayopt"))]
             static SWAYOPT_MANIFEST: [u8; DESCRIPTION.byte_count()] = DESCRIPTION.bytes();
 
-            #[unsafe(no_mangle)]
+            #[unsafe(export_name = $crate::symbol!("SWAYOPT_ROOT"))]
             static SWAYOPT_ROOT: $crate::abi::Root = $crate::abi::Root::new(swayopt_run_pass);
 
             extern "C" fn swayopt_run_pass(
@@ -54,6 +54,26 @@ macro_rules! export_passes {
                 $crate::run_caught(DESCRIPTION.passes, index, host, function)
             }
         };
+    };
+}
+
+/// The name under which a plugin exports an item.
+#[cfg(not(feature = "bundled"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! symbol {
+    ($name:literal) => {
+        $name
+    };
+}
+
+/// The plugins of the bundle share a library, so each adds the name of its crate.
+#[cfg(feature = "bundled")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! symbol {
+    ($name:literal) => {
+        concat!($name, "_", env!("CARGO_CRATE_NAME"))
     };
 }
 

@@ -87,7 +87,7 @@ fn many_copies_start_at_once_with_nowhere_to_write() {
 #[test]
 fn bundled_plugins_are_sealed_shared_libraries() {
     swayopt::optimize(&mut swayopt::text::parse_str(CALLS).unwrap(), "O2").unwrap();
-    assert_has(&fs::read_to_string("/proc/self/maps").unwrap(), &["memfd:libswayopt_lowering.so"]);
+    assert_has(&fs::read_to_string("/proc/self/maps").unwrap(), &["memfd:libswayopt_bundle.so"]);
     let descriptors = fs::read_dir("/proc/self/fd").unwrap().map(|entry| entry.unwrap().path());
     let is_plugin = |path: &_| fs::read_link(path).is_ok_and(|it| it.to_string_lossy().contains("memfd:libswayopt"));
     let plugins: Vec<_> = descriptors.filter(is_plugin).collect();

@@ -37,6 +37,17 @@ pub(super) fn takes(command: &Command, words: &[Word<'_>], long: &str) -> bool {
     has_flag(chosen(command, words), long)
 }
 
+/// Whether `words` only say what to read and where to write it. No pass can run then, so no manifest is needed.
+pub(super) fn names_only_files(root: &Command, words: &[Word<'_>]) -> bool {
+    has_flag(root, "input")
+        && words.iter().skip(1).all(|word| match word {
+            Word::Known(flag) => ["-i", "--input", "-o", "--output"].iter().any(|plain| flag == plain),
+            Word::Value(..) => true,
+            Word::Positional(arg) => !arg.to_str().is_some_and(pipeline::is_name),
+            _ => false,
+        })
+}
+
 fn chosen<'a>(command: &'a Command, words: &[Word<'_>]) -> &'a Command {
     words.iter().fold(command, |command, word| match word {
         Word::Subcommand(name) => command.find_subcommand(name).unwrap_or(command),

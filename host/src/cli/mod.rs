@@ -31,15 +31,26 @@ pub fn parse<Cli: Parser>(args: impl IntoIterator<Item = OsString>) -> anyhow::R
     let words = flags::classify(&command, &args);
     // A command that takes no plugins, such as one that removes a broken plugin, must not read them.
     let takes_plugins = flags::takes(&command, &words, "load");
-    let optimizer =
-        Optimizer::new(&if takes_plugins { flags::plugin_sources(&words) } else { PluginSources::default() })?;
+    let sources = if flags::names_only_files(&command, &words) {
+        PluginSources { without_bundled: true, ..PluginSources::default() }
+    } else if takes_plugins {
+        flags::plugin_sources(&words)
+    } else {
+        PluginSources::default()
+    };
+    let optimizer = Optimizer::new(&sources)?;
 
     let rewritten = flags::rewrite(&command, &words, &optimizer.registry)?;
-    if args.iter().any(|arg| arg == "-h" || arg == "--help" || arg == "help") {
+    if args.iter().filter_map(|arg| arg.to_str()).any(asks_for_help) {
         command = with_pass_help(command, &list_passes(&optimizer.registry));
     }
     let cli = Cli::from_arg_matches(&command.get_matches_from(rewritten));
     Ok((cli.unwrap_or_else(|error| error.exit()), optimizer))
+}
+
+/// Whether `word` on a command line may make `clap` print help.
+pub fn asks_for_help(word: &str) -> bool {
+    ["-h", "--help", "help"].contains(&word)
 }
 
 /// Prints `error` and its causes on one line of standard error, or as the snippet that it is.

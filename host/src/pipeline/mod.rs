@@ -72,7 +72,8 @@ impl Request {
 
 impl Pipeline {
     pub fn plan(registry: &Registry, request: &Request) -> Result<Self, PipelineError> {
-        let standard = syntax::parse(LEVEL_TEXT)?;
+        let needs_levels = request.legal || !request.passes.is_empty();
+        let standard = syntax::parse(if needs_levels { LEVEL_TEXT } else { "" })?;
         let text = syntax::parse(&request.passes)?;
         let mut expander = Expander::new(registry, request, &[&standard, &text])?;
         let mut steps = expander.expand(&text.items)?;

@@ -1,4 +1,4 @@
-//! The bundled plugins: shared libraries that the build script embeds as bytes.
+//! The bundled plugins: a shared library that the build script embeds as bytes, or the prebuilt ones given to it.
 
 use std::{
     io::{self, Write},
@@ -6,7 +6,10 @@ use std::{
     sync::OnceLock,
 };
 
-use super::{Refusal, library::Library};
+use super::{
+    Refusal,
+    library::{Door, Library},
+};
 
 /// Headers are read in place, so they must be aligned as in a mapped file.
 #[repr(C, align(16))]
@@ -41,13 +44,16 @@ impl Embedded {
         &self.content.0
     }
 
-    pub fn open(&self) -> Result<Library, Refusal> {
-        if let Some(library) = self.opened.get() {
-            return Ok(*library);
-        }
-        // The layouts are the host's own when one build made both from the same source.
-        let library = self.as_private_file(|path| Library::open(path, !BUILT_WITH_HOST))??;
-        Ok(*self.opened.get_or_init(|| library))
+    /// Opens the plugin `name`, which is one of this file's.
+    pub fn open(&self, name: &str) -> Result<Door, Refusal> {
+        let library = match self.opened.get() {
+            Some(library) => library,
+            None => {
+                let library = self.as_private_file(Library::open)??;
+                self.opened.get_or_init(|| library)
+            }
+        };
+        if BUILT_WITH_HOST { library.bundled_plugin(name) } else { library.plugin() }
     }
 
     /// A sealed file in memory: it needs no writable folder, and nobody can swap it.
@@ -58,6 +64,7 @@ impl Embedded {
         use memfd::{FileSeal, MemfdOptions};
 
         let file = MemfdOptions::new().allow_sealing(true).create(self.name).map_err(io::Error::other)?;
+        super::process::ask_for_huge_pages(file.as_file(), self.bytes().len());
         file.as_file().write_all(self.bytes())?;
         file.add_seals(&[FileSeal::SealWrite, FileSeal::SealGrow, FileSeal::SealShrink]).map_err(io::Error::other)?;
         // It stays open: the loader knows a library by its path, and the next file would get this one.

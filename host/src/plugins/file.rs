@@ -12,7 +12,7 @@ use swayopt_plugin::{Facts, FunctionId, abi::Host};
 use super::{
     LoadError, Manifest, Refusal,
     bundle::{self, Embedded},
-    library::Library,
+    library::{Door, Library},
     same_name, suggestion,
 };
 
@@ -44,8 +44,7 @@ impl PluginSources {
     }
 
     pub(super) fn read(&self) -> Result<Vec<Plugin>, LoadError> {
-        let bundled = if self.without_bundled { &[] } else { bundle::files() };
-        let mut plugins = bundled.iter().map(Plugin::bundled).collect::<Result<Vec<_>, _>>()?;
+        let mut plugins = if self.without_bundled { Vec::new() } else { Plugin::bundled()? };
         for path in [self.files.clone(), libraries_in(&self.folders)?].concat() {
             let plugin = Plugin::read(&path, Origin::Named)?;
             if plugins.iter().all(|earlier| earlier.path != plugin.path) {
@@ -100,15 +99,23 @@ pub struct Plugin {
     /// Its canonical path; for a bundled plugin, just the name of its file.
     pub path: PathBuf,
     embedded: Option<&'static Embedded>,
-    /// The library, and what `running_pass` calls each of its passes.
-    opened: OnceLock<(Library, Vec<&'static str>)>,
+    /// The way in, and what `running_pass` calls each of its passes.
+    opened: OnceLock<(Door, Vec<&'static str>)>,
 }
 
 impl Plugin {
-    fn bundled(file: &'static Embedded) -> Result<Self, LoadError> {
-        let path = PathBuf::from(file.name);
-        let manifest = Manifest::from_library(file.bytes()).map_err(refused(&path))?;
-        Ok(Self { manifest, origin: Origin::Bundled, path, embedded: Some(file), opened: OnceLock::new() })
+    /// The bundled plugins, in name order.
+    fn bundled() -> Result<Vec<Self>, LoadError> {
+        let mut plugins = Vec::new();
+        for file in bundle::files() {
+            let path = Path::new(file.name);
+            for manifest in Manifest::all_in_bundle(file.bytes()).map_err(refused(path))? {
+                let (origin, path) = (Origin::Bundled, path.into());
+                plugins.push(Self { manifest, origin, path, embedded: Some(file), opened: OnceLock::new() });
+            }
+        }
+        plugins.sort_by(|a, b| a.manifest.name.cmp(&b.manifest.name));
+        Ok(plugins)
     }
 
     /// Reads the manifest of the plugin at `path`.
@@ -126,7 +133,7 @@ impl Plugin {
 
     /// Whether it is bundled, or is another build of a bundled plugin.
     pub fn is_standard(&self) -> bool {
-        bundle::files().iter().any(|file| self.path.file_name().is_some_and(|name| name == file.name))
+        Self::bundled().is_ok_and(|bundled| bundled.iter().any(|plugin| plugin.manifest.name == self.manifest.name))
     }
 
     /// The content of its file.
@@ -142,17 +149,20 @@ impl Plugin {
     /// Opens it as code, and checks its layout.
     pub fn open(&self) -> Result<(), LoadError> {
         if self.opened.get().is_none() {
-            let library = self.embedded.map_or_else(|| Library::open(&self.path, true), Embedded::open);
-            let library = library.map_err(refused(&self.path))?;
+            let door = match self.embedded {
+                Some(file) => file.open(&self.manifest.name),
+                None => Library::open(&self.path).and_then(|library| library.plugin()),
+            };
+            let door = door.map_err(refused(&self.path))?;
             let labels = self.manifest.passes.iter().map(|pass| &*format!("`{}` of plugin {self}", pass.name).leak());
-            self.opened.get_or_init(|| (library, labels.collect()));
+            self.opened.get_or_init(|| (door, labels.collect()));
         }
         Ok(())
     }
 
     pub(super) fn run(&self, index: u32, host: &mut impl Host, function: FunctionId) -> Result<Facts, String> {
-        let (library, labels) = self.opened.get().expect("a run opens its plugins first");
-        library.run(index, labels[index as usize], host, function)
+        let (door, labels) = self.opened.get().expect("a run opens its plugins first");
+        door.run(index, labels[index as usize], host, function)
     }
 }
 

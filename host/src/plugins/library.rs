@@ -2,7 +2,9 @@
 
 #![allow(unsafe_code)]
 
-use std::{cell::Cell, mem, path::Path};
+pub mod process;
+
+use std::{cell::Cell, mem::ManuallyDrop, path::Path};
 
 use abi_stable::{StableAbi, abi_stability::abi_checking::check_layout_compatibility, library::AbiHeader};
 use swayopt_plugin::{
@@ -85,33 +87,50 @@ pub mod last_words {
     }
 }
 
-/// An open plugin. It is never closed, since its code and data stay reachable from what it returned.
+/// An open shared library. It is never closed, since its code and data stay reachable from what it returned.
+pub(super) struct Library(ManuallyDrop<libloading::Library>);
+
+/// The way into one plugin of an open library.
 #[derive(Clone, Copy)]
-pub(super) struct Library(Entry);
+pub(super) struct Door(Entry);
+
+fn unopenable(error: libloading::Error) -> Refusal {
+    Refusal::Unopenable(error.to_string())
+}
 
 impl Library {
     /// `path` must be absolute, or the system would search for it, and its manifest must have been accepted.
-    pub fn open(path: &Path, checks_layout: bool) -> Result<Self, Refusal> {
-        let unopenable = |error: libloading::Error| Refusal::Unopenable(error.to_string());
+    pub fn open(path: &Path) -> Result<Self, Refusal> {
         // SAFETY: a plugin is native code that the user chose to trust, its constructors included.
-        let library = unsafe { libloading::Library::new(path) }.map_err(unopenable)?;
-        // SAFETY: the symbol's value is its address.
-        let root = *unsafe { library.get::<*const Root>(ROOT_SYMBOL) }.map_err(unopenable)?;
-        mem::forget(library);
+        Ok(Self(ManuallyDrop::new(unsafe { libloading::Library::new(path) }.map_err(unopenable)?)))
+    }
 
+    /// The plugin that this library is, if its layouts are the host's.
+    pub fn plugin(&self) -> Result<Door, Refusal> {
+        let root = self.root(ROOT_SYMBOL)?;
+        // The plugin's layout is the interface: the host's table may have grown since.
+        check_layout_compatibility(root.layout, Entry::LAYOUT).map_err(|_| Refusal::OtherLayout)?;
+        Ok(Door(root.entry))
+    }
+
+    /// One of the plugins of the library that was built with this host, and so has its layouts.
+    pub fn bundled_plugin(&self, name: &str) -> Result<Door, Refusal> {
+        Ok(Door(self.root(&format!("{ROOT_SYMBOL}_{}", name.replace('-', "_")))?.entry))
+    }
+
+    fn root(&self, symbol: &str) -> Result<&'static Root, Refusal> {
+        // SAFETY: the symbol's value is its address.
+        let root = *unsafe { self.0.get::<*const Root>(symbol.as_bytes()) }.map_err(unopenable)?;
         // SAFETY: the root of every version starts with this header.
         if !unsafe { &*root.cast::<AbiHeader>() }.is_valid() {
             return Err(Refusal::OtherLayout);
         }
         // SAFETY: the manifest's version and the header fix the root's fields, and the library stays mapped.
-        let root = unsafe { &*root };
-        // The plugin's layout is the interface: the host's table may have grown since.
-        if checks_layout && check_layout_compatibility(root.layout, Entry::LAYOUT).is_err() {
-            return Err(Refusal::OtherLayout);
-        }
-        Ok(Self(root.entry))
+        Ok(unsafe { &*root })
     }
+}
 
+impl Door {
     /// Runs the pass at `index` of the manifest. The error is the message of its panic.
     pub fn run(
         self,

@@ -160,6 +160,17 @@ impl Manifest {
 
     /// The same as [`Self::read`] for the bytes of a library, which must be aligned to a word.
     pub fn from_library<'a>(library: impl ReadRef<'a>) -> Result<Self, Refusal> {
+        Self::from_json(Self::section_of(library)?)
+    }
+
+    /// The manifests of an embedded library, which follow each other in its section.
+    pub(super) fn all_in_bundle(library: &[u8]) -> Result<Vec<Self>, Refusal> {
+        let json = str::from_utf8(Self::section_of(library)?).map_err(invalid)?;
+        let manifests = serde_json::Deserializer::from_str(json).into_iter::<Self>();
+        manifests.map(|manifest| manifest.map_err(invalid)?.accepted()).collect()
+    }
+
+    fn section_of<'a>(library: impl ReadRef<'a>) -> Result<&'a [u8], Refusal> {
         let damaged = |error: object::Error| Refusal::Damaged(error.to_string());
         FileKind::parse(library).map_err(|_| Refusal::NotALibrary)?;
         let file = object::File::parse(library).map_err(damaged)?;
@@ -175,7 +186,7 @@ impl Manifest {
         if section.size() > MAX_MANIFEST_BYTES {
             return Err(Refusal::BadManifest(format!("it is larger than {MAX_MANIFEST_BYTES} bytes")));
         }
-        Self::from_json(section.data().map_err(damaged)?)
+        section.data().map_err(damaged)
     }
 
     /// The same for the content of the manifest's section.
@@ -186,25 +197,31 @@ impl Manifest {
             abi: String,
         }
 
-        let host = Version::parse(ABI_VERSION).map_err(invalid)?;
-        let gate = |abi: &str| check_abi(Version::parse(abi).map_err(invalid)?, host);
-        let manifest = match serde_json::from_slice::<Self>(json) {
-            Ok(manifest) => gate(&manifest.abi).map(|()| manifest)?,
+        match serde_json::from_slice::<Self>(json) {
+            Ok(manifest) => manifest.accepted(),
             Err(error) => {
                 gate(&serde_json::from_slice::<AnyVersion>(json).map_err(invalid)?.abi)?;
-                return Err(invalid(error));
+                Err(invalid(error))
             }
-        };
-        Version::parse(&manifest.version).map_err(invalid)?;
-        for (name, range) in &manifest.needs {
+        }
+    }
+
+    fn accepted(self) -> Result<Self, Refusal> {
+        gate(&self.abi)?;
+        Version::parse(&self.version).map_err(invalid)?;
+        for (name, range) in &self.needs {
             VersionReq::parse(range).map_err(|error| invalid(format_args!("the range of {name:?}: {error}")))?;
             if name == "swayopt" && !is_in_range(HOST_VERSION, range) {
                 return Err(Refusal::OtherHost { range: range.clone() });
             }
         }
-        manifest.passes.iter().try_for_each(PassSpec::check).map_err(Refusal::BadManifest)?;
-        Ok(manifest)
+        self.passes.iter().try_for_each(PassSpec::check).map_err(Refusal::BadManifest)?;
+        Ok(self)
     }
+}
+
+fn gate(abi: &str) -> Result<(), Refusal> {
+    check_abi(Version::parse(abi).map_err(invalid)?, Version::parse(ABI_VERSION).map_err(invalid)?)
 }
 
 pub(super) fn is_in_range(version: &str, range: &str) -> bool {

@@ -9,7 +9,7 @@ mod registry;
 use std::path::PathBuf;
 
 pub use file::{Origin, Plugin, PluginSources, libraries_in, user_folder};
-pub use library::{last_words, running_pass};
+pub use library::{last_words, process, running_pass};
 pub use manifest::{Kind, Manifest, OptionSpec, OptionType, PassSpec, Scope};
 pub use registry::{PassId, Registry};
 pub(crate) use registry::{same_name, suggestion};

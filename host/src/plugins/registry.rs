@@ -1,6 +1,7 @@
 //! All passes of all plugins, by name, with their hard dependences checked.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use swayopt_plugin::{Facts, FunctionId, abi::Host};
 
 use super::{Kind, LoadError, Origin, PassSpec, Plugin, PluginSources, manifest::is_in_range};
@@ -30,7 +31,7 @@ struct Registered {
 pub struct Registry {
     plugins: Vec<Plugin>,
     passes: Vec<Registered>,
-    by_name: FxHashMap<String, PassId>,
+    by_name: FxHashMap<Letters, PassId>,
 }
 
 impl Registry {
@@ -62,7 +63,7 @@ impl Registry {
         Ok(registry)
     }
 
-    fn index_names(&self) -> Result<FxHashMap<String, PassId>, LoadError> {
+    fn index_names(&self) -> Result<FxHashMap<Letters, PassId>, LoadError> {
         let mut by_name = FxHashMap::default();
         for pass in self.passes() {
             for name in self.spec(pass).names() {
@@ -136,7 +137,7 @@ impl Registry {
 
     /// The pass of this name or alias. Hyphens and underscores do not count.
     pub fn find(&self, name: &str) -> Option<PassId> {
-        self.by_name.get(&letters(name).collect::<String>()).copied()
+        self.by_name.get(&letters(name).collect::<Letters>()).copied()
     }
 
     pub fn spec(&self, pass: PassId) -> &PassSpec {
@@ -163,8 +164,11 @@ impl Registry {
     }
 }
 
-fn letters(name: &str) -> impl Iterator<Item = char> {
-    name.chars().filter(|letter| !matches!(letter, '-' | '_'))
+/// A name without its hyphens and underscores.
+type Letters = SmallVec<[u8; 32]>;
+
+fn letters(name: &str) -> impl Iterator<Item = u8> {
+    name.bytes().filter(|letter| !matches!(letter, b'-' | b'_'))
 }
 
 /// Whether two names are equal but for hyphens and underscores.
@@ -174,7 +178,7 @@ pub(crate) fn same_name(a: &str, b: &str) -> bool {
 
 /// "; did you mean `x`?" for the known name that is closest to `name`, or nothing if none is close.
 pub(crate) fn suggestion(name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let plain = |name: &str| letters(name).take(100).collect::<String>().to_lowercase();
+    let plain = |name: &str| name.replace(['-', '_'], "").chars().take(100).collect::<String>().to_lowercase();
     let likeness = |known: &str| strsim::normalized_damerau_levenshtein(&plain(name), &plain(known));
     let rated = known.into_iter().map(|known| (likeness(known.as_ref()), known));
     let best = rated.filter(|(likeness, _)| *likeness >= 0.5).min_by(|a, b| b.0.total_cmp(&a.0));

@@ -17,7 +17,7 @@ pub const ABI_VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const MANIFEST_SECTION: &str = ".swayopt";
 
 /// The symbol of a plugin's [`Root`].
-pub const ROOT_SYMBOL: &[u8] = b"SWAYOPT_ROOT\0";
+pub const ROOT_SYMBOL: &str = "SWAYOPT_ROOT";
 
 /// The facts that a pass computed, or the message of its panic.
 pub type Outcome = RResult<Facts, RString>;
@@ -37,6 +37,11 @@ pub struct Root {
 
 impl Root {
     pub const fn new(run: extern "C" fn(u32, &mut HostObject<'_>, FunctionId) -> Outcome) -> Self {
-        Self { header: AbiHeader::VALUE, layout: Entry::LAYOUT, entry: Entry(run) }
+        // One build makes the host and its bundle, so nothing checks the bundle's layouts, which are slow to relocate.
+        #[cfg(feature = "bundled")]
+        let layout = <()>::LAYOUT;
+        #[cfg(not(feature = "bundled"))]
+        let layout = Entry::LAYOUT;
+        Self { header: AbiHeader::VALUE, layout, entry: Entry(run) }
     }
 }

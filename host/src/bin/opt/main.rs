@@ -9,13 +9,13 @@ mod run;
 mod test;
 mod tune;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{mem::ManuallyDrop, path::PathBuf};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use swayopt::{
     Optimizer,
     cli::{self, write_output},
-    plugins::{ABI_VERSION, HOST_VERSION, last_words},
+    plugins::{ABI_VERSION, HOST_VERSION, last_words, process},
 };
 
 #[global_allocator]
@@ -26,9 +26,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[command(name = "opt", version = format!("{HOST_VERSION} (swayopt, plugin ABI {ABI_VERSION})"))]
 #[command(override_usage = "opt [-LEVEL | -PASS]... [OPTIONS] [FILE]\n       opt <COMMAND>")]
 #[command(args_conflicts_with_subcommands = true, args_override_self = true)]
-struct Cli {
+struct Cli<Commands: Subcommand = Command> {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<Commands>,
     #[command(flatten)]
     optimise: optimise::Optimise,
 }
@@ -59,15 +59,20 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-fn main() -> ExitCode {
+/// Stands for the subcommands where none is named or shown, since declaring their flags slows every start.
+#[derive(Subcommand)]
+enum NoCommand {}
+
+fn main() {
     last_words::install();
-    match cli::parse::<Cli>(std::env::args_os()).and_then(|(cli, optimizer)| run(cli, &optimizer)) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            cli::print_error(&error);
-            ExitCode::FAILURE
-        }
-    }
+    let args: Vec<_> = std::env::args_os().collect();
+    let needs_commands = |word: &str| Command::has_subcommand(word) || cli::asks_for_help(word);
+    let outcome = if args.iter().filter_map(|arg| arg.to_str()).any(needs_commands) {
+        cli::parse::<Cli>(args).and_then(|(cli, optimizer)| run(cli, &ManuallyDrop::new(optimizer)))
+    } else {
+        cli::parse::<Cli<NoCommand>>(args).and_then(|(cli, optimizer)| cli.optimise.run(&ManuallyDrop::new(optimizer)))
+    };
+    process::exit(outcome.inspect_err(cli::print_error).is_err().into())
 }
 
 fn run(cli: Cli, optimizer: &Optimizer) -> anyhow::Result<()> {
@@ -83,7 +88,7 @@ fn run(cli: Cli, optimizer: &Optimizer) -> anyhow::Result<()> {
         Some(Command::Uninstall { name }) => install::uninstall(&name),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
-            let mut command = cli::with_pass_flags(Cli::command(), &optimizer.registry);
+            let mut command = cli::with_pass_flags(<Cli>::command(), &optimizer.registry);
             clap_complete::generate(shell, &mut command, "opt", &mut script);
             write_output(None, script)
         }
