@@ -189,25 +189,30 @@ impl<'a> Printer<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn value(&mut self, scope: &mut Scope<'_>, value: Value) {
-        if scope.values[value.index()].number == UNNAMED {
-            let node = scope.body.node(value);
-            if node.opcode == Opcode::ERASED {
-                return self.put("erased");
-            }
-            if node.opcode == Opcode::ARG
-                && scope.body.block_of(value) == scope.body.entry()
-                && let Some(name) = scope.params.get(node.imm as usize)
-            {
-                return self.put(name);
-            }
-            scope.renumber(value);
+        match scope.values[value.index()].number {
+            UNNAMED => self.unnumbered(scope, value),
+            number => self.numbered(number),
         }
+    }
+
+    fn unnumbered(&mut self, scope: &mut Scope<'_>, value: Value) {
+        let node = scope.body.node(value);
+        if node.opcode == Opcode::ERASED {
+            return self.put("erased");
+        }
+        if node.opcode == Opcode::ARG
+            && scope.body.block_of(value) == scope.body.entry()
+            && let Some(name) = scope.params.get(node.imm as usize)
+        {
+            return self.put(name);
+        }
+        scope.renumber(value);
         self.numbered(scope.values[value.index()].number);
     }
 
-    #[inline]
+    #[inline(always)]
     fn numbered(&mut self, number: u32) {
         self.out.push('v');
         push_number(&mut self.out, number.into());
@@ -224,9 +229,8 @@ fn block_order(body: &Body) -> Vec<Block> {
     let mut placed = vec![false; body.block_bound()];
     let in_order = written.iter().all(|&block| {
         placed[block.index()] = true;
-        let mut homes =
-            body.instructions(block).flat_map(|user| body.operands(user)).map(|&value| body.block_of(value));
-        homes.all(|home| placed.get(home.index()) != Some(&false))
+        let is_placed = |&value: &Value| placed.get(body.block_of(value).index()) != Some(&false);
+        body.instructions(block).all(|user| body.operands(user).iter().all(is_placed))
     });
     if in_order {
         return written;

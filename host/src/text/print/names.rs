@@ -7,7 +7,7 @@ use swayopt_plugin::{
     AsmData, Block, Body, FunctionId, Global, GlobalKind, Handle, Local, Param, ParamFlags, Register, SideTable, Tables,
 };
 
-use crate::text::syntax::is_name_char;
+use crate::text::syntax::{is_name_byte, is_name_char};
 
 /// The compiler's parser takes a label that starts with one of these for an instruction.
 const GREEDY_KEYWORDS: [&str; 12] = [
@@ -25,10 +25,14 @@ const GREEDY_KEYWORDS: [&str; 12] = [
     "state_",
 ];
 
+fn holds_only_name_chars(name: &str) -> bool {
+    name.bytes().fold(true, |all, byte| all & is_name_byte(byte)) || name.chars().all(is_name_char)
+}
+
 /// `name` with only what a name may hold.
 pub(super) fn identifier(name: &str) -> Cow<'_, str> {
     let starts_well = name.starts_with(|c: char| !c.is_ascii_digit());
-    if starts_well && (name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_') || name.chars().all(is_name_char)) {
+    if starts_well && holds_only_name_chars(name) {
         return name.into();
     }
     let name = name.replace(|c| !is_name_char(c), "_");
@@ -95,8 +99,9 @@ pub(super) fn globals(tables: &Tables) -> SideTable<Global, Cow<'_, str>> {
             tables.globals().filter(|&global| section(tables.global(global).kind) == wanted).collect();
         let names = globals.iter().map(|&global| {
             let name = tables.text(tables.global(global).name);
-            let is_part = |part: &str| !part.is_empty() && part.chars().all(is_name_char);
-            let is_path = wanted > 0 && name.split("::").flat_map(|part| part.split(['.', '-'])).all(is_part);
+            let is_part = |part: &str| !part.is_empty() && holds_only_name_chars(part);
+            let is_path = wanted > 0
+                && (is_part(name) || name.split("::").all(|part| is_part(part) || part.split(['.', '-']).all(is_part)));
             if is_path { name.into() } else { identifier(name) }
         });
         globals.iter().zip(tell_apart(names.collect())).for_each(|(&global, name)| table[global] = name);

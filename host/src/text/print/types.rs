@@ -1,5 +1,6 @@
 //! The text of types and constants.
 
+use smallvec::SmallVec;
 use swayopt_plugin::{Constant, ConstantKind, Field, SideTable, Tables, Type, TypeKind};
 
 use crate::{ir::MAX_TYPE_DEPTH, text::syntax::simple_type_word};
@@ -11,14 +12,32 @@ pub fn type_text(tables: &Tables, ty: Type) -> String {
     text
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn push_number(out: &mut String, number: u64) {
+    // Most numbers are short, and a call to copy them would cost more than their digits.
+    let digit = |power| char::from(b'0' + (number / power % 10) as u8);
+    match number {
+        0..10 => {}
+        10..100 => out.push(digit(10)),
+        100..1000 => {
+            out.push(digit(100));
+            out.push(digit(10));
+        }
+        _ => return push_long_number(out, number),
+    }
+    out.push(digit(1));
+}
+
+#[inline(never)]
+fn push_long_number(out: &mut String, number: u64) {
     out.push_str(itoa::Buffer::new().format(number));
 }
 
 pub(super) fn push_hex(out: &mut String, bytes: &[u8]) {
+    let mut digits = SmallVec::<[u8; 64]>::from_elem(0, 2 * bytes.len());
+    hex::encode_to_slice(bytes, &mut digits).expect("there are two digits for each byte");
     out.push_str("0x");
-    out.push_str(&hex::encode(bytes));
+    out.push_str(str::from_utf8(&digits).expect("digits are ASCII"));
 }
 
 /// Writes to one string, and copies the text of a type from where it first stands there.

@@ -1,6 +1,6 @@
 //! Tokens. Each method consumes the white space and comments after its token too.
 
-use crate::text::syntax::{DIRECTIVE, is_name_char};
+use crate::text::syntax::{DIRECTIVE, is_name_byte, is_name_char};
 
 /// A message about the token at a byte offset. It is boxed to keep results in registers.
 pub(in crate::text) type Fault = Box<(usize, String)>;
@@ -11,14 +11,10 @@ pub(super) fn fault<T>(at: usize, message: String) -> Parsed<T> {
     Err(Box::new((at, message)))
 }
 
-const IS_NAME_BYTE: [bool; 256] = {
-    let (mut table, mut byte) = ([false; 256], 0_u8);
-    while byte < 128 {
-        table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
-        byte += 1;
-    }
-    table
-};
+#[inline(always)]
+fn may_be_blank(byte: u8) -> bool {
+    matches!(byte, 0..=b' ' | b'/')
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'a> {
@@ -57,19 +53,26 @@ impl<'a> Cursor<'a> {
     }
 
     /// Consumes a token of `length` bytes.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, length: usize) {
         self.end = self.at + length;
         self.at = self.end + usize::from(self.byte(self.end) == b' ');
-        if matches!(self.peek(), 0..=b' ' | b'/') {
+        if may_be_blank(self.peek()) {
             self.skip_blanks();
         }
     }
 
     fn skip_blanks(&mut self) {
+        // The usual end of a line in a function.
+        if let [b'\n', indent @ .., next] = self.rest().first_chunk::<10>().unwrap_or(&[0; 10])
+            && indent == b"        "
+            && !may_be_blank(*next)
+        {
+            return self.at += 9;
+        }
         loop {
             match *self.rest() {
-                [b'\n', b' ', b' ', b' ', b' ', b' ', b' ', b' ', b' ', ..] => self.at += 9,
+                [b' ', b' ', b' ', b' ', ..] => self.at += 4,
                 [b' ' | b'\t' | b'\n' | b'\r', ..] => self.at += 1,
                 [b'/', b'/', ..] => self.at += memchr::memchr2(b'\n', b'\r', self.rest()).unwrap_or(self.rest().len()),
                 _ => return,
@@ -124,7 +127,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Whether another item follows in a list that `close` ends. It consumes the separator or `close`.
-    #[inline]
+    #[inline(always)]
     pub fn continues(&mut self, is_first: bool, separator: u8, close: u8) -> Parsed<bool> {
         if self.eat(close) {
             Ok(false)
@@ -150,19 +153,30 @@ impl<'a> Cursor<'a> {
     }
 
     /// The length of the run of letters, digits and underscores that comes next.
-    #[inline]
+    #[inline(always)]
     fn word_length(&self) -> usize {
-        let rest = self.rest();
-        let ascii = rest.iter().position(|&byte| !IS_NAME_BYTE[usize::from(byte)]).unwrap_or(rest.len());
-        if self.byte(self.at + ascii).is_ascii() { ascii } else { self.unicode_word_length() }
+        if let Some(chunk) = self.rest().first_chunk::<16>() {
+            let mut ends = [0; 16];
+            for (end, &byte) in ends.iter_mut().zip(chunk) {
+                *end = if is_name_byte(byte) { 0 } else { 0xff };
+            }
+            let length = u128::from_le_bytes(ends).trailing_zeros() as usize / 8;
+            if chunk.get(length).is_some_and(u8::is_ascii) {
+                return length;
+            }
+        }
+        self.unusual_word_length()
     }
 
-    #[cold]
-    fn unicode_word_length(&self) -> usize {
-        self.rest_text().find(|c| !is_name_char(c)).unwrap_or(self.rest().len())
+    /// The same for a word that is long, is not ASCII, or stands near the end.
+    #[inline(never)]
+    fn unusual_word_length(&self) -> usize {
+        let ascii = self.rest().iter().take_while(|&&byte| is_name_byte(byte)).count();
+        let tail = &self.rest_text()[ascii..];
+        ascii + tail.find(|c| !is_name_char(c)).unwrap_or(tail.len())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat_word(&mut self, word: &str) -> bool {
         let found = self.rest().starts_with(word.as_bytes()) && self.word_length() == word.len();
         if found {
@@ -186,7 +200,7 @@ impl<'a> Cursor<'a> {
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn try_name(&mut self) -> Option<&'a str> {
         let length = self.word_length();
         if length == 0 || self.peek().is_ascii_digit() {
@@ -197,9 +211,12 @@ impl<'a> Cursor<'a> {
         Some(name)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn name(&mut self, what: &str) -> Parsed<&'a str> {
-        self.try_name().map_or_else(|| self.expected(what), Ok)
+        match self.try_name() {
+            Some(name) => Ok(name),
+            None => self.expected(what),
+        }
     }
 
     /// A name that `lookup` knows.
@@ -238,7 +255,7 @@ impl<'a> Cursor<'a> {
                 None => return self.expected("a number below 2^64"),
             }
         }
-        if length == 0 || IS_NAME_BYTE[usize::from(self.byte(self.at + length))] {
+        if length == 0 || is_name_byte(self.byte(self.at + length)) {
             return self.expected("a decimal number");
         }
         self.advance(length);
@@ -260,7 +277,10 @@ impl<'a> Cursor<'a> {
     /// Pairs of hex digits after `prefix`; `length` of them if it is given.
     pub fn hex(&mut self, prefix: &str, length: Option<usize>) -> Parsed<Vec<u8>> {
         let word = &self.rest_text()[..self.word_length()];
-        let bytes = word.strip_prefix(prefix).and_then(|digits| hex::decode(digits).ok());
+        let bytes = word.strip_prefix(prefix).and_then(|digits| {
+            let mut bytes = vec![0; digits.len() / 2];
+            hex::decode_to_slice(digits, &mut bytes).ok().map(|()| bytes)
+        });
         let Some(bytes) = bytes.filter(|bytes| length.is_none_or(|length| length == bytes.len())) else {
             let count = length.map_or("an even number of".to_owned(), |length| (2 * length).to_string());
             let lead = if prefix.is_empty() { String::new() } else { format!("`{prefix}` and ") };

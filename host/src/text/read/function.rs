@@ -7,6 +7,7 @@ use super::{
     Reader,
     cursor::{Cursor, Parsed, fault},
     draft::{DraftBlock, DraftFunction, Item, Reference, Symbol},
+    spelling::Spelling,
 };
 use crate::text::syntax::{PARAM_DIRECTIVES, opcode};
 
@@ -19,7 +20,7 @@ pub(super) struct Scope<'a> {
     pub locals: FxHashMap<&'a str, (u32, Type)>,
     pub jumps: Vec<Jump<'a>>,
     /// The latest item of each name.
-    values: FxHashMap<&'a str, u32>,
+    values: FxHashMap<Spelling<'a>, u32>,
     /// The operands that wait for a name's first definition, with the offset of the first.
     awaited: FxHashMap<&'a str, (usize, Vec<usize>)>,
     labels: FxHashMap<&'a str, u32>,
@@ -38,7 +39,7 @@ impl<'a> Scope<'a> {
     /// Adds the value called `name` to the operands.
     #[inline]
     pub fn push_operand(&mut self, name: &'a str, at: usize) {
-        let item = self.values.get(name).copied().unwrap_or_else(|| {
+        let item = self.values.get(&Spelling::of(name)).copied().unwrap_or_else(|| {
             self.awaited.entry(name).or_insert((at, Vec::new())).1.push(self.operands.len());
             u32::MAX
         });
@@ -49,7 +50,7 @@ impl<'a> Scope<'a> {
     #[inline]
     fn define(&mut self, name: &'a str) {
         let item = self.items.len() as u32 - 1;
-        self.values.insert(name, item);
+        self.values.insert(Spelling::of(name), item);
         if !self.awaited.is_empty()
             && let Some((_, operands)) = self.awaited.remove(name)
         {

@@ -6,6 +6,7 @@ mod draft;
 mod function;
 mod instruction;
 mod metadata;
+mod spelling;
 mod types;
 
 use rustc_hash::FxHashMap;
@@ -24,6 +25,8 @@ struct Reader<'a> {
     scope: function::Scope<'a>,
     /// The type that each text in brackets stands for.
     aggregates: FxHashMap<&'a [u8], Type>,
+    /// The latest of those for each hash of how the text starts. No such text is the start of another.
+    recent_aggregates: [Option<(&'a [u8], Type)>; 256],
     /// The pointer to each type.
     pointers: SideTable<Type, Type>,
 }
@@ -47,8 +50,15 @@ pub(super) fn read(text: &str, start: usize, is_whole: bool, mut target: Target)
         target.pads_strings = false;
     }
     let (draft, scope, aggregates) = Default::default();
-    let mut reader =
-        Reader { cursor, interner: Interner::new(kind, target), draft, scope, aggregates, pointers: SideTable::new(0) };
+    let mut reader = Reader {
+        cursor,
+        interner: Interner::new(kind, target),
+        draft,
+        scope,
+        aggregates,
+        recent_aggregates: [None; _],
+        pointers: SideTable::new(0),
+    };
     while !reader.cursor.eat(b'}') {
         reader.declaration()?;
     }

@@ -1,5 +1,8 @@
 //! Reads types and constants.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 use swayopt_plugin::{Constant, ConstantData, ConstantKind, Type, TypeKind};
 
@@ -50,18 +53,32 @@ impl Reader<'_> {
             }
             Some(word) => simple_type(word).map_or_else(|| before.expected("a type"), Ok),
             None if self.cursor.eat_exactly("()") => Ok(Type::UNIT),
-            None => {
-                // Aggregates make up most of the text, and the same few recur.
-                let Some(text) = bracketed(self.cursor.rest()) else { return self.aggregate(depth) };
-                if let Some(&known) = self.aggregates.get(text) {
-                    self.cursor.advance(text.len());
-                    return Ok(known);
-                }
-                let ty = self.aggregate(depth)?;
-                self.aggregates.insert(text, ty);
-                Ok(ty)
-            }
+            None => self.remembered_aggregate(depth),
         }
+    }
+
+    /// Aggregates make up most of the text, and the same few recur.
+    fn remembered_aggregate(&mut self, depth: usize) -> Parsed<Type> {
+        let rest = self.cursor.rest();
+        let start = rest.first_chunk().map_or(0, |&start| u128::from_le_bytes(start));
+        let slot = usize::from(FxBuildHasher.hash_one(start) as u8);
+        if let Some((text, known)) = self.recent_aggregates[slot]
+            && rest.starts_with(text)
+        {
+            self.cursor.advance(text.len());
+            return Ok(known);
+        }
+        let Some(text) = bracketed(rest) else { return self.aggregate(depth) };
+        let ty = if let Some(&known) = self.aggregates.get(text) {
+            self.cursor.advance(text.len());
+            known
+        } else {
+            let ty = self.aggregate(depth)?;
+            self.aggregates.insert(text, ty);
+            ty
+        };
+        self.recent_aggregates[slot] = Some((text, ty));
+        Ok(ty)
     }
 
     fn aggregate(&mut self, depth: usize) -> Parsed<Type> {
