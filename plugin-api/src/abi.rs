@@ -1,7 +1,8 @@
-//! The boundary: the host's table of functions, and the one piece of `unsafe` behind a pass's views.
+//! The boundary: the host's table of functions, and the `unsafe` behind a pass's views.
 
 #![allow(unsafe_code, missing_docs, non_local_definitions, clippy::too_many_arguments)]
 
+mod column;
 mod root;
 
 use std::{marker::PhantomData, ptr::NonNull};
@@ -11,7 +12,7 @@ use abi_stable::{
     std_types::{ROption, RResult, RSlice, RStr, RString, RVec},
 };
 
-pub use self::root::*;
+pub use self::{column::*, root::*};
 use crate::{Facts, ir::*};
 
 /// The host did not carry out a request. It holds the reason, and reports it when the pass ends.

@@ -1,63 +1,11 @@
 //! Analysis results: columns of plain data, which any plugin can write and any other can read.
 
-use std::{marker::PhantomData, ops::Deref};
-
 use abi_stable::{
     StableAbi,
-    std_types::{RArc, RVec},
+    std_types::{RArc, ROption},
 };
-use bytemuck::Pod;
 
-#[doc(hidden)]
-#[repr(C)]
-#[derive(Clone, Debug, PartialEq, Eq, StableAbi)]
-pub struct RawColumn {
-    /// Words rather than bytes, for their alignment.
-    words: RArc<RVec<u64>>,
-    byte_count: usize,
-}
-
-/// An immutable slice of plain data, cheap to clone.
-#[derive(Clone, Debug)]
-pub struct Column<T> {
-    raw: RawColumn,
-    item: PhantomData<T>,
-}
-
-impl<T: Pod> From<&[T]> for Column<T> {
-    fn from(items: &[T]) -> Self {
-        let bytes: &[u8] = bytemuck::cast_slice(items);
-        let mut words = vec![0_u64; bytes.len().div_ceil(8)];
-        bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
-        Self::from_raw(RawColumn { words: RArc::new(words.into()), byte_count: bytes.len() })
-    }
-}
-
-impl<T: Pod> From<Vec<T>> for Column<T> {
-    fn from(items: Vec<T>) -> Self {
-        items.as_slice().into()
-    }
-}
-
-impl<T: Pod> Deref for Column<T> {
-    type Target = [T];
-
-    #[inline]
-    fn deref(&self) -> &[T] {
-        bytemuck::cast_slice(&bytemuck::cast_slice::<u64, u8>(&self.raw.words)[..self.raw.byte_count])
-    }
-}
-
-#[doc(hidden)]
-impl<T> Column<T> {
-    pub fn from_raw(raw: RawColumn) -> Self {
-        Self { raw, item: PhantomData }
-    }
-
-    pub fn into_raw(self) -> RawColumn {
-        self.raw
-    }
-}
+use crate::abi::{RawColumn, SharedColumns};
 
 /// The result of any analysis, as the host holds it. A [`Schema`] converts with `into()`.
 #[repr(C)]
@@ -65,8 +13,20 @@ impl<T> Column<T> {
 pub struct Facts {
     #[doc(hidden)]
     pub schema: u64,
-    #[doc(hidden)]
-    pub columns: RVec<RawColumn>,
+    columns: ROption<SharedColumns>,
+}
+
+#[doc(hidden)]
+impl Facts {
+    #[inline]
+    pub fn new(schema: u64, columns: Vec<RawColumn>) -> Self {
+        Self { schema, columns: ROption::RSome(RArc::new(columns.into())) }
+    }
+
+    #[inline]
+    pub fn columns(&self) -> &SharedColumns {
+        self.columns.as_ref().expect("only an analysis gives facts")
+    }
 }
 
 /// The shape of an analysis's result. Declare one with [`schema!`](crate::schema).
@@ -100,7 +60,7 @@ pub const fn schema_hash(text: &str, numbers: &[usize]) -> u64 {
     hash
 }
 
-/// Declares the result of an analysis: its name, its version, and a [`Column`] for each field.
+/// Declares the result of an analysis: its name, its version, and a [`Column`](crate::Column) for each field.
 ///
 /// ```
 /// swayopt_plugin::schema! {
@@ -129,8 +89,7 @@ macro_rules! schema {
 
         impl From<$name> for $crate::Facts {
             fn from(result: $name) -> Self {
-                let columns = vec![$(result.$field.into_raw()),*].into();
-                Self { schema: <$name as $crate::Schema>::HASH, columns }
+                Self::new(<$name as $crate::Schema>::HASH, vec![$(result.$field.into_raw()),*])
             }
         }
 
@@ -139,10 +98,8 @@ macro_rules! schema {
             const HASH: u64 = $crate::schema_hash(stringify!($($field: $item),*), &[$version, $(size_of::<$item>()),*]);
 
             fn from_facts(facts: $crate::Facts) -> Self {
-                let mut columns = facts.columns.into_iter();
-                Self {
-                    $($field: $crate::Column::from_raw(columns.next().expect("the schema's hash fixes its columns")),)*
-                }
+                let (columns, mut indices) = (facts.columns(), 0..);
+                Self { $($field: $crate::Column::among(columns, indices.next().unwrap_or_default()),)* }
             }
         }
     };

@@ -50,25 +50,37 @@ impl Function<'_> {
     /// What `instruction` does besides giving its result.
     #[inline]
     pub fn effects(&self, instruction: Value) -> Effects {
-        // Logic has no effect of its own either, but the next instruction may read the `$of` that it clears.
-        let opcode = self.opcode(instruction);
-        if opcode.is_inert() && !opcode.is_binary() && opcode != Opcode::NOT {
-            return Effects::empty();
+        match self.tables().plain(self.opcode(instruction)) {
+            Some(plain) => plain.effects,
+            None => granted(self.link.host().effects(self.id, instruction)),
         }
-        granted(self.link.host().effects(self.id, instruction))
     }
 
     /// The memory that `instruction` reads and writes through its operands.
     #[inline]
     pub fn accesses(&self, instruction: Value) -> Accesses {
-        granted(self.link.host().accesses(self.id, instruction))
+        let mut accesses = Accesses::default();
+        self.for_each_access(instruction, |access| _ = accesses.try_push(access));
+        accesses
+    }
+
+    /// As [`Self::accesses`], without making a list.
+    #[inline(always)]
+    pub fn for_each_access(&self, instruction: Value, mut visit: impl FnMut(Access)) {
+        match self.tables().plain(self.opcode(instruction)) {
+            Some(plain) => plain.for_each_access(self.tables(), self, instruction, visit),
+            None => granted(self.link.host().accesses(self.id, instruction)).iter().for_each(|&access| visit(access)),
+        }
     }
 
     /// Whether the operand at `at` serves only as the address of its user's [`Access`]es, so that
     /// the user neither keeps it nor lets its bits be seen.
     #[inline]
     pub fn only_addresses(&self, at: Use) -> bool {
-        granted(self.link.host().only_addresses(self.id, at))
+        match self.tables().plain(self.opcode(self.user(at))) {
+            Some(plain) => plain.addresses(self.operand_index(at)),
+            None => granted(self.link.host().only_addresses(self.id, at)),
+        }
     }
 
     /// Whether `a` here and `b` in `other` have one opcode, type and immediate. Operands, metadata,

@@ -21,9 +21,10 @@ mod schemas;
 mod tools;
 
 pub use abi::Cloned;
+pub use abi::Column;
 #[doc(hidden)]
 pub use analysis::schema_hash;
-pub use analysis::{Column, Facts, Schema};
+pub use analysis::{Facts, Schema};
 pub use builder::Builder;
 pub use context::Remark;
 #[doc(hidden)]

@@ -1,8 +1,32 @@
 //! Copying blocks, within a function or from another, and compacting a function by copying it whole.
 
+use std::cell::RefCell;
+
 use swayopt_plugin::*;
 
-use super::{FunctionState, function::Operands};
+use super::FunctionState;
+
+/// The copy of each item. All are `NONE` between copies, so that a small one costs little in a large function.
+#[derive(Default)]
+struct Copies {
+    values: Vec<Value>,
+    blocks: Vec<Block>,
+    locals: Vec<Local>,
+    /// Lists for a caller that has no use for them.
+    spare: Cloned,
+}
+
+thread_local! {
+    static COPIES: RefCell<Copies> = RefCell::default();
+}
+
+impl Copies {
+    fn make_room(&mut self, from: &Body) {
+        self.values.resize(from.value_bound().max(self.values.len()), Value::NONE);
+        self.blocks.resize(from.block_bound().max(self.blocks.len()), Block::NONE);
+        self.locals.resize(from.local_bound().max(self.locals.len()), Local::NONE);
+    }
+}
 
 impl FunctionState {
     /// Copies `blocks` of `source` (or of this function) to stand after `after`, or last for `NONE`.
@@ -10,45 +34,49 @@ impl FunctionState {
     /// Gives nothing, and leaves the copy unfinished, if blocks of another function use a value or a
     /// block that is not among them.
     pub fn copy_blocks(&mut self, source: Option<&Body>, blocks: &[Block], after: Block) -> Option<Cloned> {
-        let mut locals = SideTable::new(source.map_or(0, Body::local_bound));
-        self.copy_with_locals(source, blocks, after, &mut locals)
-    }
-
-    fn copy_with_locals(
-        &mut self,
-        source: Option<&Body>,
-        blocks: &[Block],
-        after: Block,
-        locals: &mut SideTable<Local, Local>,
-    ) -> Option<Cloned> {
-        let from = source.unwrap_or(&self.body);
-        let (value_bound, block_bound) = (from.value_bound(), from.block_bound());
-        self.copied_values.resize(value_bound.max(self.copied_values.len()), Value::NONE);
-        self.copied_blocks.resize(block_bound.max(self.copied_blocks.len()), Block::NONE);
-
         let mut cloned = Cloned::default();
-        let mut previous = after;
-        for &block in blocks {
-            previous = self.copy_without_operands(source, block, previous, &mut cloned);
-        }
-        let finished = self.connect_copies(source, &mut cloned, locals);
-
-        cloned.values.iter().for_each(|[old, _]| self.copied_values[old.index()] = Value::NONE);
-        blocks.iter().for_each(|block| self.copied_blocks[block.index()] = Block::NONE);
+        cloned.blocks.reserve(blocks.len());
+        cloned.values.reserve(source.map_or(0, |from| from.value_bound().min(256)));
+        let finished = COPIES.with_borrow_mut(|copies| {
+            copies.make_room(source.unwrap_or(&self.body));
+            self.copy_with(source, blocks, after, copies, &mut cloned)
+        });
         finished.map(|()| cloned)
     }
 
+    #[inline(always)]
+    fn copy_with(
+        &mut self,
+        source: Option<&Body>,
+        blocks: &[Block],
+        mut after: Block,
+        copies: &mut Copies,
+        cloned: &mut Cloned,
+    ) -> Option<()> {
+        for &block in blocks {
+            after = self.copy_without_operands(source, block, after, copies, cloned);
+        }
+        let finished = self.connect_copies(source, copies, cloned);
+
+        cloned.values.iter().for_each(|[old, _]| copies.values[old.index()] = Value::NONE);
+        cloned.locals.iter().for_each(|[old, _]| copies.locals[old.index()] = Local::NONE);
+        blocks.iter().for_each(|block| copies.blocks[block.index()] = Block::NONE);
+        finished
+    }
+
+    #[inline(always)]
     fn copy_without_operands(
         &mut self,
         source: Option<&Body>,
         block: Block,
         after: Block,
+        copies: &mut Copies,
         cloned: &mut Cloned,
     ) -> Block {
         let from = source.unwrap_or(&self.body);
         let (name, arg_count, mut next) = (from.block_name(block), from.args(block).len(), from.first(block));
         let copy = self.add_block(name, after);
-        self.copied_blocks[block.index()] = copy;
+        copies.blocks[block.index()] = copy;
         cloned.blocks.push(copy);
         for position in 0..arg_count {
             let from = source.unwrap_or(&self.body);
@@ -57,69 +85,75 @@ impl FunctionState {
             let new = self.push_arg(copy, node.ty);
             self.set_marked_mut(new, node.marked_mut);
             self.set_metadata(new, metadata);
-            self.copied_values[old.index()] = new;
+            copies.values[old.index()] = new;
             cloned.values.push([old, new]);
         }
+        // The copies get consecutive numbers, so each knows its neighbours.
+        let (first, mut previous) = (self.value_bound(), Value::NONE);
         while let Some(old) = next {
             let from = source.unwrap_or(&self.body);
-            let (node, metadata) = (*from.node(old), from.metadata(old));
+            let (ty, metadata, new) = (from.ty(old), from.metadata(old), Value::at(self.value_bound()));
             next = from.next(old);
+            let next = next.map_or(Value::NONE, |_| Value(new.0 + 1));
             // It gets its opcode with its operands, so that an unfinished copy has no false edge.
-            let new = self.add_node(Opcode::NOP, node.ty, 0, metadata);
-            self.place(new, Position::end_of(copy));
-            self.copied_values[old.index()] = new;
+            self.push_node(
+                Opcode::NOP,
+                ty,
+                0,
+                Placement { block: copy, previous, next, first_use: Use::NONE, metadata },
+            );
+            copies.values[old.index()] = new;
             cloned.values.push([old, new]);
+            previous = new;
         }
+        self.body.live_instructions += (self.value_bound() - first) as u32;
+        let data = self.block_mut(copy);
+        (data.first, data.last) = (previous.get().map_or(Value::NONE, |_| Value::at(first)), previous);
         copy
     }
 
-    fn connect_copies(
-        &mut self,
-        source: Option<&Body>,
-        cloned: &mut Cloned,
-        locals: &mut SideTable<Local, Local>,
-    ) -> Option<()> {
-        let mut operands = Operands::new();
+    #[inline(always)]
+    fn connect_copies(&mut self, source: Option<&Body>, copies: &mut Copies, cloned: &mut Cloned) -> Option<()> {
         for &[old, new] in cloned.values.iter() {
-            let Node { opcode, mut imm, first_operand, .. } = *source.unwrap_or(&self.body).node(old);
+            let original = *source.unwrap_or(&self.body).node(old);
+            let Node { opcode, mut imm, operand_count, .. } = original;
             if opcode == Opcode::ARG {
                 continue;
             }
-            operands.clear();
-            operands.extend_from_slice(source.unwrap_or(&self.body).operands(old));
-            for operand in &mut operands {
-                *operand = match (self.copied_values[operand.index()].get(), source) {
+            self.node_mut(new).first_operand = self.body.operand_pool.len() as u32;
+            for at in (original.first_operand..original.first_operand + operand_count).map(Use) {
+                let from = source.unwrap_or(&self.body);
+                let (operand, metadata) = (from.used(at), from.use_pool.as_slice()[at.index()].metadata);
+                let operand = match (copies.values[operand.index()].get(), source) {
                     (Some(copy), _) => copy,
-                    (None, None) => *operand,
+                    (None, None) => operand,
                     (None, Some(from)) => {
-                        let node = Some(from.node(*operand)).filter(|node| node.opcode.is_constant())?;
+                        let node = Some(from.node(operand)).filter(|node| node.opcode.is_constant())?;
                         self.intern_node(node.opcode, node.ty, node.imm)
                     }
                 };
+                self.push_use(new, operand, metadata);
+                self.node_mut(new).operand_count += 1;
             }
             if opcode.edge_count() > 0 {
                 let targets = (0..opcode.edge_count()).map(|slot| {
                     let target = Block((imm >> (32 * slot)) as u32);
-                    let copy = self.copied_blocks[target.index()].get().or(source.is_none().then_some(target))?;
+                    let copy = copies.blocks[target.index()].get().or(source.is_none().then_some(target))?;
                     Some(u64::from(copy) << (32 * slot))
                 });
                 imm = targets.sum::<Option<u64>>()?;
             } else if let (Opcode::GET_LOCAL, Some(from)) = (opcode, source) {
-                let local = Local(imm as u32);
-                if locals[local] == Local::NONE {
-                    locals[local] = self.add_local(*from.local(local));
-                    cloned.locals.push([local, locals[local]]);
+                let (local, copy) = (Local(imm as u32), &mut copies.locals[imm as usize]);
+                if *copy == Local::NONE {
+                    *copy = self.add_local(*from.local(local));
+                    cloned.locals.push([local, *copy]);
                 }
-                imm = locals[local].into();
+                imm = (*copy).into();
             }
-            let node = self.node_mut(new);
-            (node.opcode, node.imm) = (opcode, imm);
-            self.set_operands(new, &operands);
+            self.set_opcode(new, opcode);
+            self.node_mut(new).imm = imm;
+            self.note_edit_of(new);
             self.link_edges(new);
-            for index in 0..operands.len() {
-                let metadata = source.unwrap_or(&self.body).use_pool[first_operand as usize + index].metadata;
-                self.set_use_metadata(self.use_of(new, index), metadata);
-            }
         }
         Some(())
     }
@@ -134,14 +168,27 @@ impl FunctionState {
     /// an edit. A function that uses an erased value is left for the verifier.
     pub fn compact(&mut self) {
         let mut fresh = Self::default();
-        fresh.reserve(self.instruction_count() * 5 / 4);
-        let mut locals = SideTable::new(self.local_bound());
-        for local in self.locals() {
-            locals[local] = fresh.add_local(*self.local(local));
-        }
-        let blocks: Vec<_> = self.blocks().collect();
-        if fresh.copy_with_locals(Some(self), &blocks, Block::NONE, &mut locals).is_some() {
-            (fresh.copied_values, fresh.copied_blocks) = Default::default();
+        let values = self.value_bound().min(2 * self.instruction_count());
+        fresh.reserve(values + values / 4 + 4);
+        fresh.body.block_pool.reserve(self.block_bound());
+        fresh.body.local_pool.reserve(self.local_bound());
+        fresh.constants.reserve(self.constants.len().min(self.instruction_count()));
+        let blocks: smallvec::SmallVec<[Block; 32]> = self.blocks().collect();
+        let finished = COPIES.with_borrow_mut(|copies| {
+            copies.make_room(self);
+            let mut cloned = std::mem::take(&mut copies.spare);
+            for local in self.locals() {
+                copies.locals[local.index()] = fresh.add_local(*self.local(local));
+                cloned.locals.push([local, Local::NONE]);
+            }
+            let finished = fresh.copy_with(Some(self), &blocks, Block::NONE, copies, &mut cloned);
+            cloned.blocks.clear();
+            cloned.values.clear();
+            cloned.locals.clear();
+            copies.spare = cloned;
+            finished
+        });
+        if finished.is_some() {
             self.replace_with(fresh);
         }
     }

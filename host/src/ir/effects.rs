@@ -27,6 +27,40 @@ pub(super) const CONTRACT_CALL: E = TRANSFER
     .union(E::CONTROL);
 pub(super) const ANYTHING: E = E::all().difference(E::READS_STATUS).difference(E::FEEDS_STATUS);
 
+/// The opcodes whose effects depend on no operand, and which leave `$of` and `$err` to nobody.
+pub(super) static PLAIN_OPCODES: [PlainOpcode; Opcode::JMP_MEM.0 as usize] = {
+    const NONE: u8 = PlainOpcode::NO_OPERAND;
+    const POINTEE: u8 = PlainOpcode::POINTEE_OF_FIRST;
+    const fn touching(effects: E, reads: u8, fills: u8, length: u8) -> PlainOpcode {
+        PlainOpcode { effects, is_plain: true, reads, fills, length }
+    }
+    const fn only(effects: E) -> PlainOpcode {
+        touching(effects, NONE, NONE, POINTEE)
+    }
+    let mut rows = [PlainOpcode { is_plain: false, ..only(E::empty()) }; _];
+    let mut number = 0;
+    while number < rows.len() {
+        rows[number] = match Opcode(number as u16) {
+            Opcode::BITCAST | Opcode::CAST_PTR | Opcode::PTR_TO_INT | Opcode::INT_TO_PTR => only(E::empty()),
+            Opcode::GET_LOCAL | Opcode::GET_GLOBAL | Opcode::NOP => only(E::empty()),
+            Opcode::GET_ELEM_PTR => only(E::MAY_FAULT),
+            Opcode::LOAD => touching(READ, 0, NONE, POINTEE),
+            // The back end goes by the stored value, whose type may be one member of the pointee.
+            Opcode::STORE => touching(WRITE, NONE, 0, PlainOpcode::TYPE_OF_SECOND),
+            Opcode::MEM_COPY_VAL => touching(READ.union(WRITE), 1, 0, POINTEE),
+            Opcode::MEM_COPY_BYTES => touching(READ.union(WRITE), 1, 0, PlainOpcode::IMMEDIATE),
+            Opcode::MEM_CLEAR_VAL => touching(WRITE, NONE, 0, POINTEE),
+            Opcode::ALLOC => only(E::ALLOCATES.union(E::MAY_FAULT)),
+            Opcode::BR | Opcode::CBR | Opcode::REVERT => only(E::CONTROL),
+            // Whoever gets the result can follow the pointers in it.
+            Opcode::RET => only(E::CONTROL.union(E::READS_ANY_MEMORY)),
+            _ => rows[number],
+        };
+        number += 1;
+    }
+    rows
+};
+
 /// How many bytes an instruction touches through one operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Length {
@@ -99,11 +133,8 @@ fn own_effects(tables: &Interner, body: &Body, instruction: Value) -> E {
         Opcode::ADD | Opcode::SUB | Opcode::MUL | Opcode::DIV | Opcode::MOD => {
             arithmetic_effects(tables, body, instruction)
         }
-        Opcode::GET_ELEM_PTR => E::MAY_FAULT,
-        Opcode::LOAD | Opcode::WIDE_CMP => READ,
-        Opcode::STORE | Opcode::MEM_CLEAR_VAL | Opcode::INIT_AGGR => WRITE,
-        Opcode::MEM_COPY_VAL | Opcode::MEM_COPY_BYTES => READ | WRITE,
-        Opcode::ALLOC => E::ALLOCATES | E::MAY_FAULT,
+        Opcode::WIDE_CMP => READ,
+        Opcode::INIT_AGGR => WRITE,
         Opcode::WIDE if Alu::Plain(Opcode(node.imm as u16)).is_checked() => READ | WRITE | CHECKED,
         Opcode::WIDE => READ | WRITE,
         // A result too wide for a register is loaded from the address that the block computed.
@@ -132,12 +163,9 @@ fn own_effects(tables: &Interner, body: &Body, instruction: Value) -> E {
         | Opcode::STATE_CLEAR_SLOTS
         | Opcode::STATE_WRITE_SLOT
         | Opcode::STATE_UPDATE_SLOT => STORAGE_WRITE,
-        Opcode::BR | Opcode::CBR | Opcode::REVERT => E::CONTROL,
-        // Whoever gets the result can follow the pointers in it.
-        Opcode::RET => E::CONTROL | E::READS_ANY_MEMORY,
         Opcode::RETD => E::CONTROL | E::READS_ANY_MEMORY | READ,
         Opcode::CALL | Opcode::JMP_MEM => ANYTHING,
-        _ => E::empty(),
+        opcode => tables.plain(opcode).map_or(E::empty(), |plain| plain.effects),
     }
 }
 
@@ -145,6 +173,9 @@ fn own_effects(tables: &Interner, body: &Body, instruction: Value) -> E {
 #[inline]
 fn status_is_read(tables: &Interner, body: &Body, instruction: Value) -> bool {
     const CASTS_SKIPPED: usize = 4;
+    if !body.may_have(Opcode::ASM) && !body.may_have(Opcode::READ_REGISTER) {
+        return false;
+    }
     let mut following = std::iter::successors(body.next(instruction), |&next| body.next(next)).take(CASTS_SKIPPED);
     let is_cast = |opcode| matches!(opcode, Opcode::CAST_PTR | Opcode::PTR_TO_INT | Opcode::INT_TO_PTR | Opcode::NOP);
     following.find(|&next| !is_cast(body.opcode(next))).is_some_and(|next| {
@@ -172,12 +203,6 @@ fn with_touches<R>(tables: &Interner, body: &Body, instruction: Value, then: imp
     let size = |ty: Option<Type>| ty.map_or(Length::Unknown, |ty| Bytes(tables.size_of(ty)));
     let pointee = || type_of(0).and_then(|ty| tables.pointee(ty));
     let touches: &[Touch] = match node.opcode {
-        Opcode::LOAD => &[reads(0, size(pointee()))],
-        // The back end goes by the stored value, whose type may be one member of the pointee.
-        Opcode::STORE => &[fills(0, size(type_of(1)))],
-        Opcode::MEM_COPY_VAL => &[reads(1, size(pointee())), fills(0, size(pointee()))],
-        Opcode::MEM_COPY_BYTES => &[reads(1, Bytes(node.imm)), fills(0, Bytes(node.imm))],
-        Opcode::MEM_CLEAR_VAL => &[fills(0, size(pointee()))],
         Opcode::INIT_AGGR => &[may_write(0, size(pointee()))],
         Opcode::WIDE => match (Opcode(node.imm as u16), node.operand_count) {
             (Opcode::NOT | Opcode::LSH | Opcode::RSH, _) => &[reads(1, B256), fills(0, B256)],
@@ -208,6 +233,10 @@ fn with_touches<R>(tables: &Interner, body: &Body, instruction: Value, then: imp
 pub fn accesses(tables: &Interner, body: &Body, instruction: Value) -> Accesses {
     let operands = body.operands(instruction);
     let mut accesses = Accesses::default();
+    if let Some(plain) = tables.plain(body.opcode(instruction)) {
+        plain.for_each_access(tables, body, instruction, |access| _ = accesses.try_push(access));
+        return accesses;
+    }
     with_touches(tables, body, instruction, |touches| {
         for &Touch { operand, offset, length, writes, definite } in touches {
             let size = match length {
@@ -218,7 +247,7 @@ pub fn accesses(tables: &Interner, body: &Body, instruction: Value) -> Accesses 
                 Length::Unknown => None,
             };
             // A larger access faults, and its size would overflow a pass's sums.
-            let size = size.filter(|&size| size <= super::MAX_OBJECT_SIZE);
+            let size = size.filter(|&size| size <= MAX_OBJECT_SIZE);
             if let Some(&pointer) = operands.get(operand).filter(|_| size != Some(0)) {
                 let (definite, size) = (definite && size.is_some(), size.unwrap_or(Access::UNKNOWN_SIZE));
                 accesses.try_push(Access { pointer, operand: operand as u32, offset, size, writes, definite });
@@ -233,6 +262,7 @@ pub fn only_addresses(tables: &Interner, body: &Body, at: Use) -> bool {
     let (user, index) = (body.user(at), body.operand_index(at));
     let node = body.node(user);
     match node.opcode {
+        opcode if let Some(plain) = tables.plain(opcode) => plain.addresses(index),
         Opcode::INIT_AGGR => false,
         Opcode::ASM => !summary_of(tables, node).exposed_inputs.contains(&index),
         _ => with_touches(tables, body, user, |touches| touches.iter().any(|touch| touch.operand == index)),

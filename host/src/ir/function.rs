@@ -8,18 +8,15 @@ use swayopt_plugin::*;
 
 use super::interner::Renumbering;
 
-pub(super) type Operands = SmallVec<[Value; 8]>;
+type Operands = SmallVec<[Value; 8]>;
 
 /// A function's [`Body`], which it dereferences to, and the means to edit it.
 #[derive(Clone, Debug, Default)]
 pub struct FunctionState {
     pub(super) body: Body,
-    constants: FxHashMap<(Type, Opcode, u64), Value>,
+    pub(super) constants: FxHashMap<(Type, Opcode, u64), Value>,
     /// Each edge's place among its target's incoming edges, so that it leaves in constant time.
     edge_places: Vec<[u32; 2]>,
-    /// All `NONE` between calls of `copy_blocks`, so that a small copy costs little in a large function.
-    pub(super) copied_values: Vec<Value>,
-    pub(super) copied_blocks: Vec<Block>,
     pub(super) edits: u64,
     pub(super) control_flow_edits: u64,
     logs_changes: bool,
@@ -55,8 +52,22 @@ impl FunctionState {
     #[inline]
     fn log(&mut self, value: Value) {
         if self.logs_changes {
+            if self.body.change_log.capacity() == 0 {
+                self.start_change_log();
+            }
             self.body.change_log.push(value);
         }
+    }
+
+    #[cold]
+    fn start_change_log(&mut self) {
+        self.body.change_log.reserve(2 * self.body.nodes.len() + 16);
+    }
+
+    #[inline]
+    pub(super) fn note_edit_of(&mut self, value: Value) {
+        self.log(value);
+        self.edits += 1;
     }
 
     fn note_control_flow_edit(&mut self) {
@@ -65,8 +76,10 @@ impl FunctionState {
     }
 
     /// Swaps in `other` as one more edit, which leaves no handle valid.
-    pub fn replace_with(&mut self, other: Self) {
-        *self = Self { edits: self.edits, control_flow_edits: self.control_flow_edits, ..other };
+    #[inline]
+    pub fn replace_with(&mut self, mut other: Self) {
+        (other.edits, other.control_flow_edits) = (self.edits, self.control_flow_edits);
+        *self = other;
         self.note_control_flow_edit();
     }
 
@@ -104,16 +117,29 @@ impl FunctionState {
     pub fn reserve(&mut self, instructions: usize) {
         self.body.nodes.reserve(instructions);
         self.body.placements.reserve(instructions);
-        self.body.operand_pool.reserve(instructions);
-        self.body.use_pool.reserve(instructions);
+        self.body.operand_pool.reserve(instructions * 5 / 4);
+        self.body.use_pool.reserve(instructions * 5 / 4);
     }
 
     #[inline]
-    pub(super) fn add_node(&mut self, opcode: Opcode, ty: Type, imm: u64, metadata: Metadata) -> Value {
+    fn add_node(&mut self, opcode: Opcode, ty: Type, imm: u64, metadata: Metadata) -> Value {
+        self.push_node(opcode, ty, imm, Placement { metadata, ..Placement::default() })
+    }
+
+    #[inline]
+    pub(super) fn push_node(&mut self, opcode: Opcode, ty: Type, imm: u64, placement: Placement) -> Value {
         let value = Value::at(self.body.nodes.len());
         self.body.nodes.push(Node { opcode, marked_mut: false, ty, imm, first_operand: 0, operand_count: 0 });
-        self.body.placements.push(Placement { metadata, ..Placement::default() });
+        self.body.placements.push(placement);
+        self.body.census.add(opcode);
         value
+    }
+
+    #[inline]
+    pub(super) fn set_opcode(&mut self, value: Value, opcode: Opcode) {
+        let old = std::mem::replace(&mut self.node_mut(value).opcode, opcode);
+        self.body.census.remove(old);
+        self.body.census.add(opcode);
     }
 
     #[inline]
@@ -132,7 +158,7 @@ impl FunctionState {
     }
 
     #[inline]
-    fn block_mut(&mut self, block: Block) -> &mut BlockData {
+    pub(super) fn block_mut(&mut self, block: Block) -> &mut BlockData {
         &mut self.body.block_pool.as_mut_slice()[block.index()]
     }
 
@@ -173,6 +199,18 @@ impl FunctionState {
         }
     }
 
+    /// Adds a use at the end of the pool.
+    #[inline]
+    pub(super) fn push_use(&mut self, user: Value, value: Value, metadata: Metadata) {
+        let at = Use::at(self.body.operand_pool.len());
+        let next = std::mem::replace(&mut self.placement_mut(value).first_use, at);
+        self.body.operand_pool.push(value);
+        self.body.use_pool.push(UseData { user, previous: Use::NONE, next, metadata });
+        if let Some(next) = next.get() {
+            self.use_mut(next).previous = at;
+        }
+    }
+
     #[inline]
     fn unlink_use(&mut self, at: Use) {
         let value = self.used(at);
@@ -188,23 +226,24 @@ impl FunctionState {
     }
 
     #[inline]
-    pub(super) fn set_operands(&mut self, instruction: Value, operands: &[Value]) {
-        let Node { mut first_operand, operand_count, .. } = *self.node(instruction);
+    fn unlink_operands(&mut self, instruction: Value) {
+        let Node { first_operand, operand_count, .. } = *self.node(instruction);
         (first_operand..first_operand + operand_count).for_each(|at| self.unlink_use(Use(at)));
+    }
+
+    #[inline]
+    fn set_operands(&mut self, instruction: Value, operands: &[Value]) {
+        self.unlink_operands(instruction);
+        let Node { mut first_operand, operand_count, .. } = *self.node(instruction);
         if operands.len() > operand_count as usize {
             first_operand = self.body.operand_pool.len() as u32;
-            for _ in operands {
-                self.body.operand_pool.push(Value::NONE);
-                self.body.use_pool.push(UseData::default());
-            }
+            operands.iter().for_each(|&value| self.push_use(instruction, value, Metadata::NONE));
+        } else {
+            (first_operand..).zip(operands).for_each(|(at, &value)| self.link_use(Use(at), instruction, value));
         }
         let node = self.node_mut(instruction);
         (node.first_operand, node.operand_count) = (first_operand, operands.len() as u32);
-        for (at, &value) in (first_operand..).zip(operands) {
-            self.link_use(Use(at), instruction, value);
-        }
-        self.log(instruction);
-        self.edits += 1;
+        self.note_edit_of(instruction);
     }
 
     /// Puts `value` in one operand position.
@@ -214,8 +253,7 @@ impl FunctionState {
             let user = self.user(at);
             self.unlink_use(at);
             self.link_use(at, user, value);
-            self.log(user);
-            self.edits += 1;
+            self.note_edit_of(user);
         }
     }
 
@@ -251,8 +289,7 @@ impl FunctionState {
     /// Retypes an instruction or an argument.
     pub fn set_type(&mut self, value: Value, ty: Type) {
         if std::mem::replace(&mut self.node_mut(value).ty, ty) != ty {
-            self.log(value);
-            self.edits += 1;
+            self.note_edit_of(value);
         }
     }
 }
@@ -260,7 +297,7 @@ impl FunctionState {
 /// Instructions.
 impl FunctionState {
     #[inline]
-    pub(super) fn place(&mut self, instruction: Value, at: Position) {
+    fn place(&mut self, instruction: Value, at: Position) {
         let previous = match at.before.get() {
             Some(next) => std::mem::replace(&mut self.placement_mut(next).previous, instruction),
             None => std::mem::replace(&mut self.block_mut(at.block).last, instruction),
@@ -294,7 +331,7 @@ impl FunctionState {
             let edge = Edge { branch, slot };
             let target = self.target(edge);
             if self.edge_places.len() <= branch.index() {
-                self.edge_places.resize(self.body.nodes.len(), [0; 2]);
+                self.edge_places.resize(self.body.nodes.capacity(), [0; 2]);
             }
             self.edge_places[branch.index()][slot as usize] = self.incoming(target).len() as u32;
             self.block_mut(target).incoming.push(edge);
@@ -338,7 +375,8 @@ impl FunctionState {
         let old = *self.node(instruction);
         if (old.opcode, old.imm) != (opcode, imm) {
             self.unlink_edges(instruction);
-            *self.node_mut(instruction) = Node { opcode, imm, ..old };
+            self.set_opcode(instruction, opcode);
+            self.node_mut(instruction).imm = imm;
             self.link_edges(instruction);
         } else if old.ty == ty && self.operands(instruction) == operands {
             return;
@@ -364,9 +402,11 @@ impl FunctionState {
     /// Erases `instruction`. Any use of it is left for the verifier to find.
     pub fn erase(&mut self, instruction: Value) {
         self.unlink_edges(instruction);
-        self.set_operands(instruction, &[]);
+        self.unlink_operands(instruction);
+        self.node_mut(instruction).operand_count = 0;
+        self.note_edit_of(instruction);
         self.unplace(instruction);
-        self.node_mut(instruction).opcode = Opcode::ERASED;
+        self.set_opcode(instruction, Opcode::ERASED);
     }
 }
 
@@ -407,7 +447,7 @@ impl FunctionState {
             self.erase(last);
         }
         for arg in std::mem::take(&mut self.block_mut(block).args) {
-            self.node_mut(arg).opcode = Opcode::ERASED;
+            self.set_opcode(arg, Opcode::ERASED);
         }
         let data = self.block_mut(block);
         data.erased = true;
@@ -428,8 +468,7 @@ impl FunctionState {
         let arg = self.add_node(Opcode::ARG, ty, self.args(block).len() as u64, Metadata::NONE);
         self.placement_mut(arg).block = block;
         self.block_mut(block).args.push(arg);
-        self.log(arg);
-        self.edits += 1;
+        self.note_edit_of(arg);
         arg
     }
 
@@ -477,7 +516,7 @@ impl FunctionState {
                 self.node_mut(arg).imm = self.args(block).len() as u64;
                 self.block_mut(block).args.push(arg);
             } else {
-                self.node_mut(arg).opcode = Opcode::ERASED;
+                self.set_opcode(arg, Opcode::ERASED);
             }
         }
         self.edits += 1;

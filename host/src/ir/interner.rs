@@ -10,12 +10,10 @@ use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 use swayopt_plugin::*;
 
-use super::{FunctionState, asm_effects::AsmSummary};
+use super::{FunctionState, asm_effects::AsmSummary, effects::PLAIN_OPCODES};
 
 /// The deepest nesting of types.
 pub const MAX_TYPE_DEPTH: u16 = 256;
-/// The size in bytes of the largest type: 16 times the VM's memory.
-pub const MAX_OBJECT_SIZE: u64 = 1 << 30;
 
 /// A type past a stated limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -97,7 +95,7 @@ impl Interner {
     pub fn new(kind: ModuleKind, target: Target) -> Self {
         let symbols = RArc::new(Symbols { kind, signatures: RVec::new(), order: RVec::new(), globals: RVec::new() });
         let (types, constants, names, asms) = Default::default();
-        let tables = Tables { target, types, constants, names, asms, symbols };
+        let tables = Tables { target, types, constants, names, asms, symbols, opcodes: PLAIN_OPCODES[..].into() };
         let (asm_summaries, types, constants, names, asms) = Default::default();
         let mut interner = Self { tables, asm_summaries, types, constants, names, asms, declaration_edits: 0 };
         let named = [

@@ -11,6 +11,6 @@ mod module;
 
 pub use asm_effects::is_known_mnemonic;
 pub use function::FunctionState;
-pub use interner::{Interner, LimitError, MAX_OBJECT_SIZE, MAX_TYPE_DEPTH};
+pub use interner::{Interner, LimitError, MAX_TYPE_DEPTH};
 pub use metadata::{MetadataTable, Metadatum};
 pub use module::Module;

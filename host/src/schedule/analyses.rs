@@ -2,11 +2,11 @@
 
 use swayopt_plugin::{Cost, Facts, FunctionId, Handle, Remark, Schema, Value};
 
-use super::engine::Engine;
+use super::{engine::Engine, plan::is_module_analysis};
 use crate::{
     Cause, Error, Module,
     ir::FunctionState,
-    plugins::{self, Kind, PassId, same_name},
+    plugins::{Kind, PassId, same_name},
     report::{Measure, RawRemark},
     session::{Scope, Services, Session, View},
 };
@@ -14,12 +14,12 @@ use crate::{
 /// All that a pass or an analysis saw of one function. While it is the same, so is the outcome.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Stamp {
-    edits: u64,
-    declarations: u64,
+    /// The sum of some counters that only grow, so it is the same only if each of them is.
+    clock: u64,
     /// Making a constant is no edit, yet an analysis may have a row for each value.
-    values: usize,
-    /// The version of the module analyses, if it looked at any.
-    snapshots: Option<u64>,
+    values: u32,
+    /// Whether the clock includes the version of the module analyses.
+    saw_module: bool,
 }
 
 /// What a run remembers about one function.
@@ -30,7 +30,7 @@ pub(super) struct Memory {
     pub idle: Vec<Option<Stamp>>,
     /// For each `repeat` that does not revisit, the function's edits when it last ended.
     pub left_by_repeat: Vec<Option<u64>>,
-    /// The passes that have changed the function, in order.
+    /// When explaining or verifying analyses: the passes that have changed the function, in order.
     pub editors: Vec<PassId>,
     pub remarks: Vec<RawRemark>,
     pub endings: Vec<String>,
@@ -76,10 +76,11 @@ pub(super) struct FunctionAnalyses<'a> {
 }
 
 impl FunctionAnalyses<'_> {
+    #[inline]
     pub fn stamp(&self, view: View<'_>, pass: PassId, saw_module: bool) -> Stamp {
         let state = view.function(self.id).expect("the function is in view");
         let version = || {
-            let snapshots = self.engine.module_needs(pass).iter().filter_map(|&it| self.snapshots.get(it));
+            let snapshots = self.engine.registry.all_requirements(pass).iter().filter_map(|&it| self.snapshots.get(it));
             snapshots.map(|snapshot| snapshot.version).max().unwrap_or(0)
         };
         let spec = self.engine.registry.spec(pass);
@@ -88,11 +89,21 @@ impl FunctionAnalyses<'_> {
             Kind::Analysis => (state.edits(), view.tables().declaration_edits(), state.value_bound()),
             _ => (state.edits(), view.tables().declaration_edits(), 0),
         };
-        Stamp { edits, declarations, values, snapshots: saw_module.then(version) }
+        Stamp {
+            clock: edits + declarations + if saw_module { version() } else { 0 },
+            values: values as u32,
+            saw_module,
+        }
+    }
+
+    pub fn note_editor(&mut self, pass: PassId) {
+        if self.engine.options.explains || self.engine.options.verify_analyses {
+            self.memory.editors.push(pass);
+        }
     }
 
     pub fn is_current(&self, view: View<'_>, pass: PassId, stamp: Stamp) -> bool {
-        stamp == self.stamp(view, pass, stamp.snapshots.is_some())
+        stamp == self.stamp(view, pass, stamp.saw_module)
     }
 
     /// Runs a pass or an analysis. Also says whether it looked at a module analysis, however indirectly.
@@ -113,7 +124,7 @@ impl FunctionAnalyses<'_> {
     pub fn get(&mut self, view: View<'_>, analysis: PassId) -> Result<(Facts, bool), Error> {
         let cached = self.memory.analyses.iter().find(|(pass, ..)| *pass == analysis);
         let cached = cached.filter(|(_, stamp, _)| self.is_current(view, analysis, *stamp));
-        let cached = cached.map(|(_, stamp, facts)| (facts.clone(), stamp.snapshots.is_some()));
+        let cached = cached.map(|(_, stamp, facts)| (facts.clone(), stamp.saw_module));
         let cached = match cached {
             Some(cached) if !self.engine.options.verify_analyses => return Ok(cached),
             cached => cached,
@@ -130,8 +141,10 @@ impl FunctionAnalyses<'_> {
             self.memory,
         )?;
         let entry = (analysis, self.stamp(view, analysis, saw_module), facts.clone());
-        self.memory.analyses.retain(|(pass, ..)| *pass != analysis);
-        self.memory.analyses.push(entry);
+        match self.memory.analyses.iter_mut().find(|(pass, ..)| *pass == analysis) {
+            Some(old) => *old = entry,
+            None => self.memory.analyses.push(entry),
+        }
         Ok((facts, saw_module))
     }
 
@@ -143,15 +156,16 @@ impl FunctionAnalyses<'_> {
     }
 
     /// Without `estimates`, or without an analysis that makes them, size and gas are the number of instructions.
+    #[inline]
     pub fn measure(&mut self, view: View<'_>, estimates: bool) -> Result<Measure, Error> {
-        let instructions = view.function(self.id).map_or(0, |state| state.instruction_count() as i64);
-        let Some(analysis) = self.engine.cost.filter(|_| estimates && instructions > 0) else {
-            return Ok(Measure { instructions, size: instructions, gas: instructions });
+        let counted = Measure::of_instructions(view.function(self.id).map_or(0, |state| state.instruction_count()));
+        let Some(analysis) = self.engine.cost.filter(|_| estimates && counted.instructions > 0) else {
+            return Ok(counted);
         };
         let cost = Cost::from_facts(self.get(view, analysis)?.0);
         // Far above any real estimate, and low enough that sums cannot overflow.
         let bounded = |amount: u64| amount.min(1 << 40) as i64;
-        Ok(Measure { instructions, size: bounded(cost.size()), gas: bounded(cost.gas()) })
+        Ok(Measure { size: bounded(cost.size()), gas: bounded(cost.gas()), ..counted })
     }
 }
 
@@ -237,19 +251,19 @@ impl ModuleAnalyses<'_> {
         FunctionAnalyses { engine: self.engine, snapshots: &self.snapshots, memory: &mut self.memories[id.index()], id }
     }
 
-    /// Brings up to date the module analyses among `passes`, and all that they rest on.
+    /// Brings up to date the module analyses among `passes`, each of which must follow its requirements.
     pub fn refresh(&mut self, module: &Module, passes: &[PassId]) -> Result<(), Error> {
-        let (engine, mut edits) = (self.engine, None);
-        let is_module_analysis = |pass: &&PassId| {
-            let spec = engine.registry.spec(**pass);
-            spec.scope == plugins::Scope::Module && spec.kind == Kind::Analysis
-        };
-        for wanted in passes.iter().filter(is_module_analysis) {
-            for &analysis in engine.module_needs(*wanted).iter().chain([wanted]) {
-                self.refresh_one(module, analysis, *edits.get_or_insert_with(|| module_edits(module)))?;
-            }
+        let (registry, mut edits) = (self.engine.registry, None);
+        for &analysis in passes.iter().filter(|&&pass| is_module_analysis(registry, pass)) {
+            self.refresh_one(module, analysis, *edits.get_or_insert_with(|| module_edits(module)))?;
         }
         Ok(())
+    }
+
+    /// Brings up to date all that `analysis` rests on, and itself if it is of the module.
+    pub fn refresh_for(&mut self, module: &Module, analysis: PassId) -> Result<(), Error> {
+        self.refresh(module, self.engine.registry.all_requirements(analysis))?;
+        self.refresh(module, &[analysis])
     }
 
     fn refresh_one(&mut self, module: &Module, analysis: PassId, module_edits: u64) -> Result<(), Error> {
@@ -287,9 +301,11 @@ impl ModuleAnalyses<'_> {
     }
 
     pub fn measure(&mut self, module: &Module, estimates: bool) -> Result<Measure, Error> {
-        if let Some(cost) = self.engine.cost.filter(|_| estimates) {
-            self.refresh(module, self.engine.module_needs(cost))?;
-        }
+        let Some(cost) = self.engine.cost.filter(|_| estimates) else {
+            let counts = module.tables.functions().iter().map(|&id| module.body(id).instruction_count());
+            return Ok(Measure::of_instructions(counts.sum()));
+        };
+        self.refresh_for(module, cost)?;
         let measure = |&id| {
             let view = View::Module(module).narrowed_to(id).expect("the function exists");
             self.of_function(id).measure(view, estimates)
@@ -311,8 +327,7 @@ impl ModuleServices<'_, '_> {
         // A pass that goes from function to function must not analyse the module again for each.
         let occasion = (analysis, module.tables.declaration_edits());
         if function == FunctionId::NONE || !self.refreshed.contains(&occasion) {
-            self.analyses.refresh(module, self.analyses.engine.module_needs(analysis))?;
-            self.analyses.refresh(module, &[analysis])?;
+            self.analyses.refresh_for(module, analysis)?;
             self.refreshed.retain(|(other, _)| *other != analysis);
             self.refreshed.push(occasion);
         }
@@ -340,5 +355,11 @@ impl Services for ModuleServices<'_, '_> {
         if let Some(remark) = RawRemark::new(self.pass, view, function, at, kind, text) {
             self.analyses.of_function(function).memory.remarks.push(remark);
         }
+    }
+}
+
+impl Measure {
+    fn of_instructions(count: usize) -> Self {
+        Self { instructions: count as i64, size: count as i64, gas: count as i64 }
     }
 }

@@ -23,8 +23,8 @@ use crate::{
     verify::{Invalid, Place},
 };
 
-/// With fewer instructions than this, starting threads costs more than they save.
-const WORTH_THREADS: usize = 2000;
+/// With fewer instructions than this beside the largest function, waking threads costs more than they save.
+const WORTH_THREADS: usize = 1000;
 
 const MAX_THREADS: usize = 256;
 
@@ -64,9 +64,8 @@ pub(super) struct Engine<'a> {
     pub options: &'a RunOptions,
     /// The analysis that estimates costs.
     pub cost: Option<PassId>,
-    /// For each pass, the module analyses that it can reach.
-    module_needs: Vec<Vec<PassId>>,
-    analysis_options: Vec<Vec<(String, String)>>,
+    /// The options of each analysis that has any.
+    analysis_options: Vec<(PassId, Vec<(String, String)>)>,
     counters: Vec<Counters>,
     threads: &'a Threads,
     start: Instant,
@@ -85,36 +84,28 @@ impl<'a> Engine<'a> {
                 && spec.scope == Scope::Function
                 && registry.plugin(pass).origin != Origin::Available
         };
-        let module_needs = |pass| {
-            let all = registry.all_requirements(pass).iter().copied();
-            all.filter(|&analysis| registry.spec(analysis).scope == Scope::Module).collect()
+        let has_options = |&pass: &PassId| {
+            let spec = registry.spec(pass);
+            spec.kind == Kind::Analysis && !spec.options.is_empty()
         };
         // Its result is shared, so an analysis has the same options all through a run.
         let analysis_options = |pass| {
-            if registry.spec(pass).kind != Kind::Analysis || registry.spec(pass).options.is_empty() {
-                return Vec::new();
-            }
             let written = Step::passes(&pipeline.steps).find(|step| step.pass == pass && !step.options.is_empty());
-            all_options(registry, pass, written.map_or(&[], |step| &step.options))
+            (pass, all_options(registry, pass, written.map_or(&[], |step| &step.options)))
         };
         Self {
             registry,
             options,
             cost: registry.find(Cost::NAME).filter(is_cost),
-            module_needs: registry.passes().map(module_needs).collect(),
-            analysis_options: registry.passes().map(analysis_options).collect(),
+            analysis_options: registry.passes().filter(has_options).map(analysis_options).collect(),
             counters: registry.passes().map(|_| Counters::default()).collect(),
             threads,
             start: Instant::now(),
         }
     }
 
-    pub fn module_needs(&self, pass: PassId) -> &[PassId] {
-        &self.module_needs[pass.index()]
-    }
-
     pub fn analysis_options(&self, analysis: PassId) -> &[(String, String)] {
-        &self.analysis_options[analysis.index()]
+        self.analysis_options.iter().find(|(pass, _)| *pass == analysis).map_or(&[], |(_, options)| options)
     }
 
     pub fn counters(&self, pass: PassId) -> &Counters {
@@ -146,17 +137,33 @@ impl<'a> Engine<'a> {
             self.counters(pass).nanoseconds.fetch_add(own.as_nanos() as u64, Relaxed);
         }
 
-        let tables = session.has_failed().then(|| session.tables().clone());
-        let blame = |tables: &Tables, function, cause| self.blame(pass, tables, function, cause);
-        let outcome = outcome.map_err(|(function, panic)| blame(session.tables(), function, Cause::Panicked(panic)));
-        match session.finish().err().zip(tables) {
-            Some((failure, tables)) => {
-                let asked = functions.first().filter(|_| functions.len() == 1).copied();
-                let function = failure.function.get().or(asked).unwrap_or(FunctionId::NONE);
-                Err(blame(&tables, function, Cause::Failed(failure.reason)))
-            }
-            None => outcome,
+        match outcome {
+            Ok(facts) if !session.has_failed() => Ok(facts),
+            outcome => Err(self.failure(pass, session, functions, outcome.err())),
         }
+    }
+
+    /// What the host refused comes first, since that is what made the pass unwind.
+    #[cold]
+    fn failure(
+        &self,
+        pass: PassId,
+        session: Session<'_>,
+        functions: &[FunctionId],
+        panic: Option<(FunctionId, String)>,
+    ) -> Error {
+        let tables = session.tables().clone();
+        let (function, cause) = match (session.finish(), panic) {
+            (Err(failure), _) => {
+                let asked = functions.first().filter(|_| functions.len() == 1).copied();
+                (failure.function.get().or(asked).unwrap_or(FunctionId::NONE), Cause::Failed(failure.reason))
+            }
+            (Ok(()), panic) => {
+                let (function, message) = panic.unwrap_or_default();
+                (function, Cause::Panicked(message))
+            }
+        };
+        self.blame(pass, &tables, function, cause)
     }
 
     pub fn blame(&self, pass: PassId, tables: &Tables, function: FunctionId, cause: Cause) -> Error {
@@ -184,7 +191,9 @@ impl<'a> Engine<'a> {
 
     /// The totals of each pass that the run reached.
     pub fn totals(&self) -> Vec<PassTotals> {
-        let totals = self.registry.passes().map(|pass| {
+        let is_reached =
+            |&pass: &PassId| self.counters(pass).runs.load(Relaxed) + self.counters(pass).skips.load(Relaxed) > 0;
+        let totals = self.registry.passes().filter(is_reached).map(|pass| {
             let counters = self.counters(pass);
             let [instructions, size, gas] = counters.growth.each_ref().map(|counter| counter.load(Relaxed));
             PassTotals {
@@ -198,17 +207,29 @@ impl<'a> Engine<'a> {
                 growth: Measure { instructions, size, gas },
             }
         });
-        totals.filter(|totals| totals.runs + totals.skips > 0).collect()
+        totals.collect()
     }
 
     /// Does `work` on each item, on threads if the items have enough instructions, the largest first.
-    pub fn for_each<T: Send>(&self, items: &mut [T], instructions: impl Fn(&T) -> usize, work: impl Fn(&mut T) + Sync) {
+    /// Items on one thread may share a `Kept`.
+    pub fn for_each<T: Send, Kept: Default>(
+        &self,
+        items: &mut [T],
+        instructions: impl Fn(&T) -> usize,
+        work: impl Fn(&mut Kept, &mut T) + Sync,
+    ) {
         let count = self.options.jobs.map_or(0, NonZeroUsize::get).min(MAX_THREADS);
-        let is_worth_it = count > 1 || (count == 0 && items.iter().map(&instructions).sum::<usize>() >= WORTH_THREADS);
-        let pool = (is_worth_it && items.len() > 1).then(|| self.threads.pool(count)).flatten();
-        let Some(pool) = pool else { return items.iter_mut().for_each(work) };
+        let is_worth_it = || {
+            let (total, largest) =
+                items.iter().map(&instructions).fold((0, 0), |(sum, most), it| (sum + it, it.max(most)));
+            total - largest >= WORTH_THREADS
+        };
+        let Some(pool) = (count != 1 && is_worth_it()).then(|| self.threads.pool(count)).flatten() else {
+            let mut kept = Kept::default();
+            return items.iter_mut().for_each(|item| work(&mut kept, item));
+        };
         let mut queue: Vec<_> = items.iter_mut().collect();
         queue.sort_unstable_by_key(|item| std::cmp::Reverse(instructions(item)));
-        pool.install(|| queue.into_iter().par_bridge().for_each(&work));
+        pool.install(|| queue.into_iter().par_bridge().for_each_init(Kept::default, &work));
     }
 }

@@ -41,7 +41,11 @@ pub(crate) fn run(
     }
     if Step::passes(&pipeline.steps).next().is_some() {
         // Passes may go by the order of handles, which must not depend on how the module was built.
-        engine.for_each(&mut module.functions, |function| function.instruction_count(), FunctionState::compact);
+        engine.for_each(
+            &mut module.functions,
+            |function| function.instruction_count(),
+            |(), function| function.compact(),
+        );
     }
     let analyses = ModuleAnalyses { engine: &engine, snapshots: Snapshots::default(), memories: Vec::new() };
     let bisection = options.bisect_limit.map(|limit| Bisection { limit, runs: 0, last: None });
@@ -99,7 +103,7 @@ struct Job<'a> {
     id: FunctionId,
     state: &'a mut FunctionState,
     memory: &'a mut Memory,
-    outcome: Result<bool, Error>,
+    outcome: Result<bool, Box<Error>>,
     additions: Option<Box<Interner>>,
     growth: Measure,
 }
@@ -134,7 +138,7 @@ impl Run<'_> {
             Phase::Whole(call) => self.whole(call),
             Phase::Followed(first, follow_ups) => {
                 let mut changes = self.phase(first, only)?;
-                if changes.any {
+                if changes.any && !follow_ups.is_empty() {
                     changes.add(&self.phases(follow_ups, Some(&changes.functions))?);
                 }
                 Ok(changes)
@@ -145,7 +149,7 @@ impl Run<'_> {
 
     fn changes_by_pass(&self) -> Vec<(PassId, u64)> {
         let engine = self.analyses.engine;
-        let passes = engine.registry.passes().filter(|_| engine.options.explains);
+        let passes = engine.registry.passes().take_while(|_| engine.options.explains);
         passes.map(|pass| (pass, engine.counters(pass).changes.load(Relaxed))).collect()
     }
 
@@ -182,19 +186,22 @@ impl Run<'_> {
         let ModuleAnalyses { engine, snapshots, memories } = &mut self.analyses;
         tables.freeze();
         memories.resize_with(states.len(), Memory::default);
-        let mut wanted = functions.iter().copied().peekable();
-        let jobs = states.iter_mut().zip(memories).enumerate().filter_map(|(index, (state, memory))| {
-            let id = wanted.next_if_eq(&FunctionId::at(index))?;
-            Some(Job { id, state, memory, outcome: Ok(false), additions: None, growth: Measure::default() })
-        });
-        let mut jobs: Vec<_> = jobs.collect();
+        let (mut unvisited, mut next) = (states.iter_mut().zip(memories), 0);
+        let job = |&id: &FunctionId| {
+            let skipped = id.index() - std::mem::replace(&mut next, id.index() + 1);
+            let (state, memory) = unvisited.nth(skipped).expect("the functions exist, and are in order");
+            Job { id, state, memory, outcome: Ok(false), additions: None, growth: Measure::default() }
+        };
+        let mut jobs: Vec<_> = functions.iter().map(job).collect();
 
-        let do_job = |job: &mut Job<'_>| {
+        // An overlay that is still empty serves the next function too.
+        let do_job = |spare: &mut Option<Box<Interner>>, job: &mut Job<'_>| {
             let analyses = FunctionAnalyses { engine, snapshots, memory: job.memory, id: job.id };
-            let mut unit = Unit { analyses, tables: tables.overlay(), metadata, state: job.state, growth: job.growth };
-            job.outcome = work(&mut unit, job.id);
+            let overlay = spare.get_or_insert_with(|| Box::new(tables.overlay()));
+            let mut unit = Unit { analyses, tables: overlay, metadata, state: job.state, growth: job.growth };
+            job.outcome = work(&mut unit, job.id).map_err(Box::new);
             job.growth = unit.growth;
-            job.additions = unit.tables.has_additions().then(|| Box::new(unit.tables));
+            job.additions = spare.take_if(|overlay| overlay.has_additions());
         };
         engine.for_each(&mut jobs, |job| job.state.instruction_count(), do_job);
 
@@ -205,7 +212,7 @@ impl Run<'_> {
         }
         let growth = jobs.iter().map(|job| job.growth).sum();
         let changed = jobs.into_iter().filter_map(|job| job.outcome.map(|it| it.then_some(job.id)).transpose());
-        Ok((changed.collect::<Result<_, _>>()?, growth))
+        Ok((changed.collect::<Result<_, _>>().map_err(|error| *error)?, growth))
     }
 
     /// Counts a run for the bisection, and says whether it is within the limit.
@@ -246,7 +253,7 @@ impl Run<'_> {
         let (engine, pass) = (self.analyses.engine, call.step.pass);
         self.watched(call, |run| {
             if engine.registry.spec(pass).kind == Kind::Analysis {
-                return run.analyses.refresh(run.module, &[pass]).map(|()| Default::default());
+                return run.analyses.refresh_for(run.module, pass).map(|()| Default::default());
             }
             run.idle.resize(run.idle.len().max(call.variant + 1), None);
             let is_late = engine.is_optional(pass) && engine.is_out_of_time();
@@ -281,7 +288,7 @@ impl Run<'_> {
         let changed: Functions = (0..module.functions.len()).map(FunctionId::at).filter(is_changed).collect();
         for &id in &changed {
             let mut analyses = self.analyses.of_function(id);
-            analyses.memory.editors.push(pass);
+            analyses.note_editor(pass);
             if module.body(id).entry().get().is_none() {
                 analyses.memory.forget_analyses();
             } else if let Some(view) = View::Module(module).narrowed_to(id).filter(|_| engine.options.verify_analyses) {

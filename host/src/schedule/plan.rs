@@ -1,6 +1,8 @@
 //! Cuts a pipeline at its barriers, and works out once what each run of a pass would have to.
 
-use std::{collections::BTreeSet, slice};
+use std::slice;
+
+use rustc_hash::FxHashMap;
 
 use crate::{
     pipeline::{Limits, PassStep, Step, is_per_function},
@@ -20,7 +22,7 @@ pub(super) enum Phase<'a> {
 /// Steps that each function can go through by itself.
 pub(super) struct Stretch<'a> {
     pub nodes: Vec<Node<'a>>,
-    /// The analyses that it may ask for. Those of the module are brought up to date first.
+    /// The module analyses that it may ask for, which are brought up to date first.
     pub needs: Vec<PassId>,
     /// Whether some step looks at the whole module, so that the functions must keep in step.
     pub shows_module: bool,
@@ -43,12 +45,15 @@ pub(super) struct Call<'a> {
     pub options: Vec<(String, String)>,
 }
 
+/// A pass, with the options that are not at their defaults.
+type Variant<'a> = (PassId, &'a [(String, String)]);
+
 pub(super) struct Planner<'a> {
     registry: &'a Registry,
     /// The analysis that estimates costs.
     cost: Option<PassId>,
     always_costs: bool,
-    variants: Vec<&'a PassStep>,
+    variants: FxHashMap<Variant<'a>, usize>,
     repeats: usize,
 }
 
@@ -60,17 +65,38 @@ pub(super) fn all_options(registry: &Registry, pass: PassId, changed: &[(String,
     options.collect()
 }
 
-/// The passes of `steps` and all that they require, with `cost` if anything will ask for it.
+pub(super) fn is_module_analysis(registry: &Registry, pass: PassId) -> bool {
+    let spec = registry.spec(pass);
+    spec.scope == Scope::Module && spec.kind == Kind::Analysis
+}
+
+/// The passes of `steps`, each after all that it requires, with `cost` if anything will ask for it.
 pub(super) fn passes_used(registry: &Registry, steps: &[Step], cost: Option<PassId>, always: bool) -> Vec<PassId> {
-    let measures = Step::all(steps).any(|step| matches!(step, Step::Repeat(repeat) if repeat.limits.min_gain > 0.0));
-    let asked = Step::passes(steps).map(|step| step.pass).chain(cost.filter(|_| measures || always));
-    let all = asked.flat_map(|pass| registry.all_requirements(pass).iter().copied().chain([pass]));
-    all.collect::<BTreeSet<_>>().into_iter().collect()
+    let mut is_listed = smallvec::SmallVec::<[bool; 256]>::from_elem(false, registry.passes().len());
+    let mut used = Vec::with_capacity(16);
+    let asked = Step::all(steps).filter_map(|step| match step {
+        Step::Pass(step) => Some(step.pass),
+        Step::Repeat(repeat) => cost.filter(|_| repeat.limits.min_gain > 0.0),
+        _ => None,
+    });
+    for asked in asked.chain(cost.filter(|_| always)) {
+        if !is_listed[asked.index()] {
+            let all = registry.all_requirements(asked).iter().copied().chain([asked]);
+            used.extend(all.filter(|pass| !std::mem::replace(&mut is_listed[pass.index()], true)));
+        }
+    }
+    used
 }
 
 impl<'a> Planner<'a> {
     pub fn new(registry: &'a Registry, cost: Option<PassId>, always_costs: bool) -> Self {
-        Self { registry, cost, always_costs, variants: Vec::new(), repeats: 0 }
+        Self {
+            registry,
+            cost,
+            always_costs,
+            variants: FxHashMap::with_capacity_and_hasher(registry.passes().len(), Default::default()),
+            repeats: 0,
+        }
     }
 
     pub fn phases(&mut self, steps: &'a [Step]) -> Vec<Phase<'a>> {
@@ -103,7 +129,9 @@ impl<'a> Planner<'a> {
     }
 
     fn needs(&self, steps: &[Step]) -> Vec<PassId> {
-        passes_used(self.registry, steps, self.cost, self.always_costs)
+        let mut used = passes_used(self.registry, steps, self.cost, self.always_costs);
+        used.retain(|&pass| is_module_analysis(self.registry, pass));
+        used
     }
 
     fn nodes(&mut self, steps: &'a [Step]) -> Vec<Node<'a>> {
@@ -121,11 +149,8 @@ impl<'a> Planner<'a> {
     }
 
     fn call(&mut self, step: &'a PassStep) -> Call<'a> {
-        let known = self.variants.iter().position(|other| other.pass == step.pass && other.options == step.options);
-        let variant = known.unwrap_or_else(|| {
-            self.variants.push(step);
-            self.variants.len() - 1
-        });
+        let next = self.variants.len();
+        let variant = *self.variants.entry((step.pass, &step.options)).or_insert(next);
         Call { step, variant, options: all_options(self.registry, step.pass, &step.options) }
     }
 }

@@ -137,7 +137,7 @@ fn goes_on(it: &mut FunctionAnalyses<'_>, view: View<'_>, rounds: &mut Rounds, e
 pub(super) struct Unit<'a> {
     pub analyses: FunctionAnalyses<'a>,
     /// The function's own overlay.
-    pub tables: Interner,
+    pub tables: &'a mut Interner,
     pub metadata: &'a MetadataTable,
     pub state: &'a mut FunctionState,
     /// What its passes have added to the cost.
@@ -159,7 +159,7 @@ pub(super) fn is_idle(analyses: &FunctionAnalyses<'_>, view: View<'_>, call: &Ca
 
 impl Unit<'_> {
     fn look<T>(&mut self, look: impl FnOnce(&mut FunctionAnalyses<'_>, View<'_>) -> T) -> T {
-        let (tables, metadata, id) = (&self.tables, self.metadata, self.analyses.id);
+        let (tables, metadata, id) = (&*self.tables, self.metadata, self.analyses.id);
         look(&mut self.analyses, View::Function { tables, metadata, id, state: self.state })
     }
 
@@ -175,22 +175,24 @@ impl Unit<'_> {
         }
 
         let (edits, before) = (self.state.edits(), self.look(|it, view| it.measure(view, engine.options.costs))?);
-        let scope = Scope::Function { tables: &mut self.tables, metadata: self.metadata, id, state: self.state };
+        let scope = Scope::Function { tables: self.tables, metadata: self.metadata, id, state: self.state };
         let (_, saw_module) = self.analyses.call(pass, scope, &call.options)?;
         let edits = self.state.edits() - edits;
         if edits == 0 {
             let stamp = self.look(|it, view| it.stamp(view, pass, saw_module));
             let idle = &mut self.analyses.memory.idle;
-            idle.resize(idle.len().max(call.variant + 1), None);
+            if idle.len() <= call.variant {
+                idle.resize((call.variant + 1).next_multiple_of(16), None);
+            }
             idle[call.variant] = Some(stamp);
             return Ok(false);
         }
 
         if engine.verifies_after(pass) {
-            let blame = |invalid| engine.blame(pass, &self.tables, id, Cause::LeftInvalid(invalid));
-            verify_function(&self.tables, id, self.state).map_err(blame)?;
+            let blame = |invalid| engine.blame(pass, self.tables, id, Cause::LeftInvalid(invalid));
+            verify_function(self.tables, id, self.state).map_err(blame)?;
         }
-        self.analyses.memory.editors.push(pass);
+        self.analyses.note_editor(pass);
         if engine.options.verify_analyses {
             self.look(|it, view| it.verify_survivors(view))?;
         }

@@ -122,6 +122,42 @@ pub struct Body {
     pub last_block: Block,
     #[doc(hidden)]
     pub live_instructions: u32,
+    #[doc(hidden)]
+    pub census: Census,
+}
+
+/// How many values there are of each opcode. Later opcodes may share a counter with others.
+#[doc(hidden)]
+#[repr(transparent)]
+#[derive(Clone, Debug, StableAbi)]
+pub struct Census([u32; 64]);
+
+impl Default for Census {
+    fn default() -> Self {
+        Self([0; 64])
+    }
+}
+
+impl Census {
+    #[inline]
+    fn place(opcode: Opcode) -> usize {
+        match opcode.0 {
+            number @ 0..56 => number.into(),
+            // Storage.
+            56..256 => 56,
+            number => 57 + usize::from(number - 256).min(6),
+        }
+    }
+
+    #[inline]
+    pub fn add(&mut self, opcode: Opcode) {
+        self.0[Self::place(opcode)] += 1;
+    }
+
+    #[inline]
+    pub fn remove(&mut self, opcode: Opcode) {
+        self.0[Self::place(opcode)] -= 1;
+    }
 }
 
 /// Values.
@@ -142,6 +178,26 @@ impl Body {
     #[inline]
     pub fn instruction_count(&self) -> usize {
         self.live_instructions as usize
+    }
+
+    /// False only if no instruction has `opcode`. It takes no time, so a pass can start with it.
+    #[inline]
+    pub fn may_have(&self, opcode: Opcode) -> bool {
+        self.census.0[Census::place(opcode)] != 0
+    }
+
+    /// The instructions that have `opcode`, oldest first.
+    #[inline]
+    pub fn values_of(&self, opcode: Opcode) -> impl Iterator<Item = Value> + '_ {
+        let found = (0..).zip(self.nodes.as_slice()).filter(move |(_, node)| node.opcode == opcode);
+        found.map(|(index, _)| Value(index)).take(self.census.0[Census::place(opcode)] as usize)
+    }
+
+    /// The instructions that have `opcode`, in written order.
+    #[inline]
+    pub fn instructions_of(&self, opcode: Opcode) -> impl Iterator<Item = Value> + '_ {
+        let found = self.all_instructions().filter(move |&value| self.opcode(value) == opcode);
+        found.take(self.census.0[Census::place(opcode)] as usize)
     }
 
     /// The opcode, type and immediate of `value`.
@@ -341,6 +397,12 @@ impl Body {
         successors(self.first_block.get(), |&block| self.block(block).next.get())
     }
 
+    /// Whether the entry is the only block.
+    #[inline]
+    pub fn is_one_block(&self) -> bool {
+        self.first_block == self.last_block
+    }
+
     /// Whether `block` was erased.
     #[inline]
     pub fn is_block_erased(&self, block: Block) -> bool {
@@ -379,7 +441,15 @@ impl Body {
     /// Every instruction, in written order.
     #[inline]
     pub fn all_instructions(&self) -> impl Iterator<Item = Value> + '_ {
-        self.blocks().flat_map(|block| self.instructions(block))
+        let (mut block, mut next) = (self.first_block, Value::NONE);
+        std::iter::from_fn(move || {
+            while next == Value::NONE {
+                let data = self.block(block.get()?);
+                (block, next) = (data.next, data.first);
+            }
+            let following = self.placement(next).next;
+            Some(std::mem::replace(&mut next, following))
+        })
     }
 
     /// The first instruction of `block`.

@@ -2,7 +2,10 @@
 
 use abi_stable::StableAbi;
 
-use super::{Value, flag_set};
+use super::{Body, Opcode, Tables, Value, flag_set};
+
+/// The size in bytes of the largest type: 16 times the VM's memory.
+pub const MAX_OBJECT_SIZE: u64 = 1 << 30;
 
 flag_set! {
     /// The effects of an instruction. A `call` has them all; an analysis of the callee can say more.
@@ -134,5 +137,73 @@ impl std::ops::Deref for Accesses {
     #[inline]
     fn deref(&self) -> &[Access] {
         &self.items[..self.count as usize]
+    }
+}
+
+/// A row of the host's table, for an opcode whose instructions all do the same. A pass reads it in
+/// place, where it would otherwise ask the host.
+#[doc(hidden)]
+#[repr(C)]
+#[derive(Clone, Copy, Debug, StableAbi)]
+pub struct PlainOpcode {
+    pub effects: Effects,
+    /// Without it the other fields say nothing.
+    pub is_plain: bool,
+    /// The operand that it reads through, or [`Self::NO_OPERAND`].
+    pub reads: u8,
+    /// The operand through which it sets every byte, or [`Self::NO_OPERAND`].
+    pub fills: u8,
+    /// What gives the number of those bytes.
+    pub length: u8,
+}
+
+#[doc(hidden)]
+impl PlainOpcode {
+    pub const NO_OPERAND: u8 = u8::MAX;
+    pub const POINTEE_OF_FIRST: u8 = 0;
+    pub const TYPE_OF_SECOND: u8 = 1;
+    pub const IMMEDIATE: u8 = 2;
+
+    /// The number of bytes that `instruction` reads or fills, or [`Access::UNKNOWN_SIZE`].
+    #[inline]
+    pub fn size(self, tables: &Tables, body: &Body, instruction: Value) -> u64 {
+        let type_of = |index: usize| body.operands(instruction).get(index).map(|&value| body.ty(value));
+        let size = match self.length {
+            Self::POINTEE_OF_FIRST => type_of(0).and_then(|ty| tables.pointee(ty)).map(|ty| tables.size_of(ty)),
+            Self::TYPE_OF_SECOND => type_of(1).map(|ty| tables.size_of(ty)),
+            _ => Some(body.imm(instruction)).filter(|&size| size <= MAX_OBJECT_SIZE),
+        };
+        size.unwrap_or(Access::UNKNOWN_SIZE)
+    }
+
+    /// Visits the accesses of `instruction`, the read first.
+    #[inline(always)]
+    pub fn for_each_access(self, tables: &Tables, body: &Body, instruction: Value, mut visit: impl FnMut(Access)) {
+        if self.reads == Self::NO_OPERAND && self.fills == Self::NO_OPERAND {
+            return;
+        }
+        let size = self.size(tables, body, instruction);
+        for (operand, writes) in [(self.reads, false), (self.fills, true)] {
+            let pointer = body.operands(instruction).get(usize::from(operand));
+            if let Some(&pointer) = pointer.filter(|_| size != 0 && operand != Self::NO_OPERAND) {
+                let definite = writes && size != Access::UNKNOWN_SIZE;
+                visit(Access { pointer, operand: operand.into(), offset: 0, size, writes, definite });
+            }
+        }
+    }
+
+    /// Whether operand `index` is an address that it reads or fills.
+    #[inline]
+    pub fn addresses(self, index: usize) -> bool {
+        index < Self::NO_OPERAND.into() && (index == self.reads.into() || index == self.fills.into())
+    }
+}
+
+impl Tables {
+    /// The row of `opcode`, if it is plain.
+    #[doc(hidden)]
+    #[inline]
+    pub fn plain(&self, opcode: Opcode) -> Option<PlainOpcode> {
+        self.opcodes.get(usize::from(opcode.0)).copied().filter(|row| row.is_plain)
     }
 }

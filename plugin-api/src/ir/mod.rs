@@ -11,9 +11,9 @@ mod tables;
 mod types;
 
 pub use asm::{AsmData, AsmOp, AsmSlot, Mnemonic, Register};
-pub use body::{BlockData, Body, LocalData, Node, Placement, Position, UseData};
+pub use body::{BlockData, Body, Census, LocalData, Node, Placement, Position, UseData};
 pub use constant::{ConstantData, ConstantKind};
-pub use effects::{Access, Accesses, Effects};
+pub use effects::{Access, Accesses, Effects, MAX_OBJECT_SIZE, PlainOpcode};
 pub use handle::{Asm, Block, Constant, Edge, FunctionId, Global, Handle, Local, Metadata, Name, Type, Use, Value};
 pub use opcode::Opcode;
 pub use symbol::{FunctionFlags, GlobalData, GlobalKind, ModuleKind, Param, ParamFlags, Signature, Symbols};

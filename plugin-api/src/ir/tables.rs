@@ -2,10 +2,10 @@
 
 use abi_stable::{
     StableAbi,
-    std_types::{RArc, RString, RVec},
+    std_types::{RArc, RSlice, RString, RVec},
 };
 
-use super::{AsmData, ConstantData, Handle, Name, Symbols, TypeData};
+use super::{AsmData, ConstantData, Handle, Name, PlainOpcode, Symbols, TypeData};
 
 /// The machine that the module is compiled for.
 #[repr(C)]
@@ -68,6 +68,9 @@ pub struct Tables {
     pub asms: Table<AsmData>,
     #[doc(hidden)]
     pub symbols: RArc<Symbols>,
+    /// By the number of each opcode.
+    #[doc(hidden)]
+    pub opcodes: RSlice<'static, PlainOpcode>,
 }
 
 impl Tables {

@@ -165,6 +165,7 @@ impl Alias {
         places.get(address.index()).copied().unwrap_or_else(|| self.newer_place(f, address))
     }
 
+    #[cold]
     fn newer_place(&self, f: &Function<'_>, address: Value) -> Place {
         let (base, distance) = f.split_address(address);
         let is_known_local =
@@ -210,6 +211,7 @@ impl Alias {
 
     /// As [`Self::touches`], while the summaries are still being worked out.
     #[doc(hidden)]
+    #[inline]
     pub fn touches_given(
         &self,
         f: &Function<'_>,
@@ -218,23 +220,31 @@ impl Alias {
         param: impl Fn(FunctionId, usize) -> ParamUse,
     ) -> Touches {
         let mut touches = Touches::new();
+        self.add_touches(f, instruction, effects, param, &mut touches);
+        touches
+    }
+
+    /// It fills a list of the caller's, since returning one copies it.
+    fn add_touches(
+        &self,
+        f: &Function<'_>,
+        instruction: Value,
+        effects: Effects,
+        param: impl Fn(FunctionId, usize) -> ParamUse,
+        touches: &mut Touches,
+    ) {
         let unnamed = |region, writes, definite| Touch { region, operand: None, writes, definite };
         if effects.contains(Effects::READS_ANY_MEMORY) {
             touches.push(unnamed(Region::ANYWHERE, false, false));
         }
         if let Some(callee) = f.as_call(instruction) {
-            self.add_call_touches(f, instruction, callee, param, &mut touches);
+            self.add_call_touches(f, instruction, callee, param, touches);
         } else if effects.intersects(Effects::READS_MEMORY | Effects::WRITES_MEMORY) {
-            touches.extend(f.accesses(instruction).iter().map(|access| {
-                let place = self.place(f, access.pointer);
-                let region = Place { offset: place.offset + access.offset as i64, ..place }.region(access.size);
-                Touch {
-                    region,
-                    operand: Some(access.operand as usize),
-                    writes: access.writes,
-                    definite: access.definite,
-                }
-            }));
+            f.for_each_access(instruction, |Access { pointer, operand, offset, size, writes, definite }| {
+                let place = self.place(f, pointer);
+                let region = Place { offset: place.offset + offset as i64, ..place }.region(size);
+                touches.push(Touch { region, operand: Some(operand as usize), writes, definite });
+            });
         } else if f.opcode(instruction) == Opcode::ALLOC {
             let size = f.allocated_size(instruction).unwrap_or(Access::UNKNOWN_SIZE);
             touches.push(unnamed(self.place(f, instruction).region(size), true, false));
@@ -242,7 +252,6 @@ impl Alias {
         if effects.contains(Effects::WRITES_ANY_MEMORY) {
             touches.push(unnamed(Region::ANYWHERE, true, false));
         }
-        touches
     }
 
     fn add_call_touches(

@@ -54,13 +54,14 @@ impl CallBounds {
     /// Computes them: results from the leaves up, and then parameters from the roots down.
     pub fn of(module: &Module<'_>, graph: &CallGraph) -> Self {
         let tables = module.tables();
-        let mut first_params = vec![0];
+        let mut first_params = Vec::with_capacity(tables.function_bound() + 1);
+        first_params.push(0);
         for function in (0..tables.function_bound()).map(FunctionId::at) {
             first_params.push(first_params[function.index()] + tables.signature(function).params.len() as u32);
         }
         let mut results = vec![Bounds::ANY; tables.function_bound()];
         let mut params = vec![Bounds::ANY; first_params[tables.function_bound()] as usize];
-        for &function in graph.callees_first() {
+        for &function in graph.callees_first().iter().filter(|&&function| !graph.calls_to(function).is_empty()) {
             let (f, view) =
                 (module.function(function), View { results: &results, first_params: &first_params, params: &params });
             let returned = f.blocks().filter_map(|block| f.matches(f.terminator(block), Opcode::RET));

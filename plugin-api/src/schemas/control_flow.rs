@@ -1,5 +1,7 @@
 //! Block order and dominance.
 
+use smallvec::SmallVec;
+
 use crate::ir::{Block, Body, Handle};
 
 const UNREACHED: u32 = u32::MAX;
@@ -14,7 +16,12 @@ crate::schema! {
 impl Postorder {
     /// Computes it, for a pass that has just changed the edges.
     pub fn of(body: &Body) -> Self {
-        Self { blocks: DepthFirst::of(body).postorder.into() }
+        if body.is_one_block() {
+            return Self { blocks: vec![body.entry()].into() };
+        }
+        let mut seen = SmallVec::<[bool; 256]>::from_elem(false, body.block_bound());
+        seen[body.entry().index()] = true;
+        Self { blocks: search(body, |_, block| !std::mem::replace(&mut seen[block.index()], true)).into() }
     }
 
     /// The blocks, successors first.
@@ -37,35 +44,49 @@ struct DepthFirst {
     parent: Vec<u32>,
 }
 
+/// The postorder of a depth-first search, which follows an edge if `is_new(source, target)`.
+#[inline]
+fn search(body: &Body, mut is_new: impl FnMut(Block, Block) -> bool) -> Vec<Block> {
+    // Each block, with those of its successors that have not been looked at.
+    let open = |block| {
+        let mut successors = body.successors(block);
+        (block, [successors.next().unwrap_or_default(), successors.next().unwrap_or_default()])
+    };
+    let mut postorder = Vec::with_capacity(body.block_bound());
+    let mut stack = Vec::with_capacity(body.block_bound());
+    let (mut block, mut ahead) = open(body.entry());
+    loop {
+        let next = ahead[0];
+        ahead = [ahead[1], Block::NONE];
+        if next == Block::NONE {
+            postorder.push(block);
+            let Some(outer) = stack.pop() else { return postorder };
+            (block, ahead) = outer;
+        } else if is_new(block, next) {
+            stack.push((block, ahead));
+            (block, ahead) = open(next);
+        }
+    }
+}
+
 impl DepthFirst {
     fn of(body: &Body) -> Self {
         let bound = body.block_bound();
-        let mut search = Self {
-            preorder: Vec::with_capacity(bound),
-            postorder: Vec::with_capacity(bound),
-            number: vec![UNREACHED; bound],
-            parent: Vec::with_capacity(bound),
-        };
-        search.preorder.push(body.entry());
-        search.parent.push(0);
-        search.number[body.entry().index()] = 0;
-        let mut stack = Vec::with_capacity(bound);
-        stack.push((body.entry(), body.outgoing(body.entry())));
-        while let Some((block, edges)) = stack.last_mut() {
-            let Some(edge) = edges.next() else {
-                search.postorder.push(*block);
-                stack.pop();
-                continue;
-            };
-            let next = body.target(edge);
-            if search.number[next.index()] == UNREACHED {
-                search.parent.push(search.number[block.index()]);
-                search.number[next.index()] = search.preorder.len() as u32;
-                search.preorder.push(next);
-                stack.push((next, body.outgoing(next)));
+        let (mut preorder, mut parent) = (Vec::with_capacity(bound), Vec::with_capacity(bound));
+        let mut number = vec![UNREACHED; bound];
+        preorder.push(body.entry());
+        parent.push(0);
+        number[body.entry().index()] = 0;
+        let postorder = search(body, |source, block| {
+            let is_new = number[block.index()] == UNREACHED;
+            if is_new {
+                parent.push(number[source.index()]);
+                number[block.index()] = preorder.len() as u32;
+                preorder.push(block);
             }
-        }
-        search
+            is_new
+        });
+        Self { preorder, postorder, number, parent }
     }
 
     /// The number of each numbered block's immediate dominator, by the Semi-NCA algorithm.
@@ -127,6 +148,11 @@ crate::schema! {
 impl Dominators {
     /// Computes it, for a pass that has just changed the edges.
     pub fn of(body: &Body) -> Self {
+        if body.is_one_block() {
+            let mut spans = vec![[UNREACHED, 0]; body.entry().index() + 1];
+            spans[body.entry().index()] = [0, 1];
+            return Self { parents: Vec::new().into(), spans: spans.into(), preorder: vec![body.entry()].into() };
+        }
         let search = DepthFirst::of(body);
         let numbers = search.immediate_dominators(body);
         let mut parents = vec![Block::NONE; body.block_bound()];

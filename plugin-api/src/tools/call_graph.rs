@@ -1,5 +1,9 @@
 //! Who calls whom. All calls are direct, so the graph is exact.
 
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
 use super::SideTable;
 use crate::{Module, ir::*};
 
@@ -17,36 +21,50 @@ pub struct CallSite {
 /// The calls of a module when the graph was made, those in unreachable blocks included.
 #[derive(Clone, Debug)]
 pub struct CallGraph {
-    made: SideTable<FunctionId, Vec<CallSite>>,
-    received: SideTable<FunctionId, Vec<CallSite>>,
+    /// Each caller's calls stand together.
+    made: Vec<CallSite>,
+    /// The same calls, with each callee's together.
+    received: Vec<CallSite>,
+    nodes: SideTable<FunctionId, Node>,
     callees_first: Vec<FunctionId>,
-    recursive: SideTable<FunctionId, bool>,
-    root: SideTable<FunctionId, bool>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Node {
+    made: Range<u32>,
+    received: Range<u32>,
+    is_recursive: bool,
+    is_root: bool,
 }
 
 impl CallGraph {
     /// Finds the calls of `module`.
     pub fn of(module: &Module<'_>) -> Self {
-        let bound = module.tables().function_bound();
-        let mut graph = Self {
-            made: SideTable::new(bound),
-            received: SideTable::new(bound),
-            callees_first: Vec::new(),
-            recursive: SideTable::new(bound),
-            root: SideTable::new(bound),
-        };
-        for &caller in module.tables().functions() {
-            let body = module.function(caller);
-            for call in body.all_instructions() {
-                if let Some(callee) = body.as_call(call) {
-                    let site = CallSite { caller, call, callee };
-                    graph.made[caller].push(site);
-                    graph.received[callee].push(site);
-                }
+        let (bound, functions) = (module.tables().function_bound(), module.tables().functions());
+        let mut nodes = SideTable::<FunctionId, Node>::new(bound);
+        let mut made = Vec::with_capacity(4 * (functions.len().max(1) - 1));
+        for &caller in functions {
+            let (body, start) = (module.function(caller), made.len() as u32);
+            for call in body.instructions_of(Opcode::CALL) {
+                let callee = FunctionId(body.imm(call) as u32);
+                made.push(CallSite { caller, call, callee });
+                nodes[callee].received.end += 1;
             }
+            nodes[caller].made = start..made.len() as u32;
         }
-        module.tables().roots().for_each(|root| graph.root[root] = true);
-        graph.order(module.tables().functions(), bound);
+        // A counting sort: each range starts empty, at its place, and grows as it is filled.
+        let (mut received, mut place) = (made.clone(), 0);
+        for node in nodes.values_mut() {
+            place += std::mem::replace(&mut node.received, place..place).end;
+        }
+        for &site in &made {
+            let end = &mut nodes[site.callee].received.end;
+            received[*end as usize] = site;
+            *end += 1;
+        }
+        module.tables().roots().for_each(|root| nodes[root].is_root = true);
+        let mut graph = Self { made, received, nodes, callees_first: Vec::with_capacity(functions.len()) };
+        graph.order(functions, bound);
         graph
     }
 
@@ -56,7 +74,7 @@ impl CallGraph {
         const FINISHED: usize = usize::MAX;
         // The least depth in `open` that each function is known to reach, counted from 1.
         let mut low = SideTable::<FunctionId, usize>::filled(bound, UNSEEN);
-        let (mut open, mut path) = (Vec::new(), Vec::new());
+        let (mut open, mut path) = (SmallVec::<[_; 32]>::new(), SmallVec::<[_; 32]>::new());
         for &start in functions {
             let mut entering = Some(start).filter(|&start| low[start] == UNSEEN);
             loop {
@@ -66,11 +84,11 @@ impl CallGraph {
                     path.push((function, open.len(), 0));
                 }
                 let Some(&mut (function, depth, ref mut next)) = path.last_mut() else { break };
-                match self.made[function].get(*next) {
+                match self.calls_in(function).get(*next).copied() {
                     Some(site) if low[site.callee] == UNSEEN => entering = Some(site.callee),
                     Some(site) => {
                         low[function] = low[function].min(low[site.callee]);
-                        self.recursive[function] |= site.callee == function;
+                        self.nodes[function].is_recursive |= site.callee == function;
                         *next += 1;
                     }
                     None => {
@@ -79,7 +97,7 @@ impl CallGraph {
                             let is_cycle = open.len() > depth;
                             for member in open.drain(depth - 1..).rev() {
                                 low[member] = FINISHED;
-                                self.recursive[member] |= is_cycle;
+                                self.nodes[member].is_recursive |= is_cycle;
                                 self.callees_first.push(member);
                             }
                         }
@@ -100,28 +118,32 @@ impl CallGraph {
     }
 
     /// The calls that `caller` makes, in written order.
+    #[inline]
     pub fn calls_in(&self, caller: FunctionId) -> &[CallSite] {
-        &self.made[caller]
+        let Range { start, end } = self.nodes[caller].made;
+        &self.made[start as usize..end as usize]
     }
 
     /// The calls to `callee`, in module order.
+    #[inline]
     pub fn calls_to(&self, callee: FunctionId) -> &[CallSite] {
-        &self.received[callee]
+        let Range { start, end } = self.nodes[callee].received;
+        &self.received[start as usize..end as usize]
     }
 
     /// Whether some chain of calls leads from `function` back to it.
     pub fn is_recursive(&self, function: FunctionId) -> bool {
-        self.recursive[function]
+        self.nodes[function].is_recursive
     }
 
     /// Whether `function` is one of [`Tables::roots`].
     pub fn is_root(&self, function: FunctionId) -> bool {
-        self.root[function]
+        self.nodes[function].is_root
     }
 
     /// Whether `function` runs through [`Self::calls_to`] and in no other way, so that a pass may
     /// change it together with those calls.
     pub fn is_private(&self, function: FunctionId) -> bool {
-        !self.root[function] && !self.received[function].is_empty()
+        !self.is_root(function) && !self.calls_to(function).is_empty()
     }
 }

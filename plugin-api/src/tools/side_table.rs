@@ -28,6 +28,17 @@ impl<H: Handle, T: Clone> SideTable<H, T> {
     {
         Self::filled(bound, T::default())
     }
+
+    /// The entries that it has room for, in the order of their handles.
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.items.iter_mut()
+    }
+
+    #[cold]
+    fn grow_to(&mut self, index: usize) {
+        assert!(index != u32::MAX as usize, "a side table has no entry for NONE");
+        self.items.resize(index + 1, self.absent.clone());
+    }
 }
 
 impl<H: Handle, T> Index<H> for SideTable<H, T> {
@@ -44,8 +55,7 @@ impl<H: Handle, T: Clone> IndexMut<H> for SideTable<H, T> {
     fn index_mut(&mut self, handle: H) -> &mut T {
         let index = handle.index();
         if index >= self.items.len() {
-            assert!(index != u32::MAX as usize, "a side table has no entry for NONE");
-            self.items.resize(index + 1, self.absent.clone());
+            self.grow_to(index);
         }
         &mut self.items[index]
     }

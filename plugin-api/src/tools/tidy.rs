@@ -16,7 +16,7 @@ impl Function<'_> {
 
     /// Erases `value` if nothing needs it, and then whatever only it needed.
     pub fn erase_if_dead(&mut self, value: Value) {
-        let mut pending = vec![value];
+        let mut pending = smallvec::SmallVec::<[Value; 16]>::from_slice(&[value]);
         while let Some(value) = pending.pop() {
             if self.opcode(value).is_instruction() && !self.is_used(value) && self.effects(value).is_removable() {
                 pending.extend_from_slice(self.operands(value));
@@ -27,14 +27,20 @@ impl Function<'_> {
 
     /// Erases the blocks that no path reaches.
     pub fn erase_unreachable(&mut self) {
-        if self.blocks().nth(1).is_none() {
+        if self.is_one_block() {
+            return;
+        }
+        self.erase_all_but(Postorder::of(self).blocks());
+    }
+
+    /// Erases the blocks that are not among the `reachable` ones.
+    pub fn erase_all_but(&mut self, reachable: &[Block]) {
+        if self.blocks().count() == reachable.len() {
             return;
         }
         let mut reached = SideTable::<Block, bool>::new(self.block_bound());
-        Postorder::of(self).blocks().iter().for_each(|&block| reached[block] = true);
+        reachable.iter().for_each(|&block| reached[block] = true);
         let unreachable: Vec<_> = self.blocks().filter(|&block| !reached[block]).collect();
-        if !unreachable.is_empty() {
-            self.erase_blocks(&unreachable);
-        }
+        self.erase_blocks(&unreachable);
     }
 }

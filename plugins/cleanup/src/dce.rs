@@ -95,7 +95,7 @@ impl<'f, 'a> Liveness<'f, 'a> {
             summaries: None,
             marks: vec![blank; f.value_bound()],
             writers: vec![END; f.local_bound() + f.params().len()],
-            pending: Vec::new(),
+            pending: Vec::with_capacity(f.instruction_count()),
         };
         for instruction in f.values().filter(|&value| f.opcode(value).is_instruction()) {
             liveness.classify(instruction);

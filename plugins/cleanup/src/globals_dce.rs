@@ -3,7 +3,7 @@
 //! Configurables stay, used or not, since the ABI lists them. In a library without an entry, every
 //! public function counts as reached.
 
-use swayopt_plugin::{FunctionFlags, FunctionId, Global, GlobalKind, Module, ModuleKind, Pass, SideTable};
+use swayopt_plugin::{FunctionFlags, FunctionId, Global, GlobalKind, Module, ModuleKind, Opcode, Pass, SideTable};
 
 pub const PASS: Pass =
     Pass::module("globals-dce", "Remove functions and globals that no entry can reach", run).category("cleanup");
@@ -23,12 +23,9 @@ fn run(module: &mut Module) {
             continue;
         }
         let f = module.function(id);
-        for value in f.values() {
-            pending.extend(f.as_call(value).filter(|&callee| !reached[callee]));
-            if let Some(global) = f.as_global(value) {
-                used[global] = true;
-            }
-        }
+        let callees = f.values_of(Opcode::CALL).filter_map(|call| f.as_call(call));
+        pending.extend(callees.filter(|&callee| !reached[callee]));
+        f.values_of(Opcode::GET_GLOBAL).filter_map(|value| f.as_global(value)).for_each(|global| used[global] = true);
     }
 
     let is_dead = |&global: &Global| !used[global] && tables.global(global).kind != GlobalKind::CONFIGURABLE;

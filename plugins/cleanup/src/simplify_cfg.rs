@@ -14,14 +14,11 @@ pub const PASS: Pass =
 const UNREACHED: u32 = u32::MAX;
 
 fn run(f: &mut Function) {
-    while f.blocks().nth(1).is_some() {
+    while !f.is_one_block() {
         let order = Postorder::of(f);
         let mut ranks = SideTable::filled(f.block_bound(), UNREACHED);
         order.reversed().zip(0..).for_each(|(block, rank)| ranks[block] = rank);
-        let unreachable: Vec<Block> = f.blocks().filter(|&block| ranks[block] == UNREACHED).collect();
-        if !unreachable.is_empty() {
-            f.erase_blocks(&unreachable);
-        }
+        f.erase_all_but(order.blocks());
 
         // Constants flow forwards and empty blocks collapse backwards, so one round does nearly all.
         let mut changed = false;

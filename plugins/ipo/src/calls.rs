@@ -140,7 +140,7 @@ pub fn agreed<T: PartialEq>(mut items: impl Iterator<Item = Option<T>>) -> Optio
 
 /// Whether `f` moves the stack itself, so that it must gain no spill and no call.
 pub fn is_fragile(f: &Function<'_>) -> bool {
-    f.all_instructions().any(|instruction| moves_stack(f, instruction))
+    f.values_of(Opcode::ASM).chain(f.values_of(Opcode::JMP_MEM)).any(|instruction| moves_stack(f, instruction))
 }
 
 pub fn moves_stack(f: &Function<'_>, instruction: Value) -> bool {

@@ -81,10 +81,13 @@ impl<'a, 'f> Tracer<'a, 'f> {
             let exposure = if f.local(local).fixed_value().is_some() { Exposure::CONSTANT } else { Exposure::PRIVATE };
             Object { kind: ObjectKind::LOCAL, exposure, handle: local.0 }
         });
+        let mut objects = Vec::with_capacity(f.local_bound() + f.params().len() + 8);
+        objects.extend([shared(ObjectKind::UNKNOWN), shared(ObjectKind::ENVIRONMENT)]);
+        objects.extend(locals);
         Self {
             f,
             places: (0..f.value_bound()).map(|index| Place::unknown(Value::at(index))).collect(),
-            objects: [shared(ObjectKind::UNKNOWN), shared(ObjectKind::ENVIRONMENT)].into_iter().chain(locals).collect(),
+            objects,
             global_objects: SideTable::new(0),
             visited: SideTable::new(f.block_bound()),
             addresses: Vec::with_capacity(f.instruction_count()),

@@ -50,6 +50,15 @@ pub fn redirect(f: &mut Function, instruction: Value, index: usize, address: Val
     f.set_operand(instruction, index, address);
 }
 
+/// Erases a store, a copy or a clear. The front end sometimes uses its `()`.
+pub fn erase_write(f: &mut Function, write: Value) {
+    if f.is_used(write) {
+        let unit = f.word(Type::UNIT, 0);
+        f.replace_uses(write, unit);
+    }
+    f.erase(write);
+}
+
 /// A type for `size` plain bytes.
 pub fn bytes_type(f: &mut Function, size: u64) -> Type {
     match size {

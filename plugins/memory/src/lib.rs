@@ -9,6 +9,7 @@ mod dse;
 mod events;
 mod heap;
 mod history;
+mod mem2reg;
 mod memcpyopt;
 mod narrow;
 mod reuse;
@@ -21,8 +22,8 @@ swayopt_plugin::export_passes![
     alias::PASS,
     summaries::PASS,
     narrow::PASS,
-    sroa::MEM2REG,
-    sroa::SROA,
+    mem2reg::PASS,
+    sroa::PASS,
     memcpyopt::PASS,
     dse::PASS,
     coalesce::PASS,

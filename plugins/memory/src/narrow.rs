@@ -80,22 +80,30 @@ fn is_narrow(f: &Function, bits: &[u64], value: Value) -> bool {
 
 /// Starts from "every byte-typed parameter and result is narrow", and withdraws what fails.
 fn analyse(module: &Module) -> NarrowValues {
-    let (tables, graph) = (module.tables(), CallGraph::of(module));
+    let tables = module.tables();
     let mut bits = vec![0_u64; tables.function_bound()];
+    let is_byte = |ty| matches!(ty, Type::BOOL | Type::U8);
+    let has_byte =
+        |signature: &Signature| is_byte(signature.result) || signature.params.iter().any(|it| is_byte(it.ty));
+    if !tables.functions().iter().any(|&id| has_byte(tables.signature(id))) {
+        return NarrowValues { bits: bits.into() };
+    }
+    let graph = CallGraph::of(module);
     for &id in tables.functions() {
         let signature = tables.signature(id);
         let params = (0..RESULT).zip(signature.params.iter().map(|param| param.ty)).filter(|_| graph.is_private(id));
-        let bytes =
-            params.chain([(RESULT, signature.result)]).filter(|&(_, ty)| tables.size_of(ty) == 1 && tables.is_word(ty));
+        let bytes = params.chain([(RESULT, signature.result)]).filter(|&(_, ty)| is_byte(ty));
         bits[id.index()] = bytes.map(|(bit, _)| 1 << bit).sum();
     }
     let mut waiting: Vec<_> = graph.callers_first().collect();
-    let mut is_waiting = SideTable::<FunctionId, bool>::filled(0, true);
+    let mut is_waiting = SideTable::<FunctionId, bool>::filled(tables.function_bound(), true);
     while let Some(id) = waiting.pop() {
         is_waiting[id] = false;
         let f = module.function(id);
+        let has_result = has_bit(&bits, id, RESULT);
         let returned = f
             .blocks()
+            .take_while(|_| has_result)
             .filter_map(|block| f.matches(f.terminator(block), Opcode::RET))
             .map(|[value]| (id, RESULT, value));
         let passed = graph

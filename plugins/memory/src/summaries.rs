@@ -1,6 +1,7 @@
 //! `summaries`: the effects of each function and what it does with its parameters, callees first.
 //!
-//! A call within a cycle of recursion is taken to do anything.
+//! A call within a cycle of recursion is taken to do anything. The addresses of a function that nothing
+//! calls are not traced, so it is taken to reach any memory.
 
 use swayopt_plugin::*;
 
@@ -24,7 +25,8 @@ struct Progress {
 
 fn summarise(module: &Module) -> Summaries {
     let tables = module.tables();
-    let mut first_params = vec![0];
+    let mut first_params = Vec::with_capacity(tables.function_bound() + 1);
+    first_params.push(0);
     for index in 0..tables.function_bound() {
         first_params.push(first_params[index] + tables.signature(FunctionId::at(index)).params.len() as u32);
     }
@@ -34,8 +36,14 @@ fn summarise(module: &Module) -> Summaries {
         first_params,
         module_effects: Effects::empty(),
     };
-    for &function in CallGraph::of(module).callees_first() {
-        progress.add(&module.function(function));
+    let graph = CallGraph::of(module);
+    for &function in graph.callees_first() {
+        let f = module.function(function);
+        if graph.calls_to(function).is_empty() && f.params().is_empty() {
+            progress.add_untraced(&f);
+        } else {
+            progress.add(&f);
+        }
     }
     Summaries {
         effect_bits: progress.effects.iter().map(Effects::bits).collect::<Vec<_>>().into(),
@@ -46,6 +54,31 @@ fn summarise(module: &Module) -> Summaries {
 }
 
 impl Progress {
+    /// The effects of `instruction`, a call's included, other than passing control on.
+    #[inline]
+    fn effects_of(&self, f: &Function, instruction: Value, direct: &mut Effects) -> Effects {
+        match f.opcode(instruction) {
+            Opcode::BR | Opcode::CBR | Opcode::RET => Effects::empty(),
+            opcode if opcode.is_inert() => Effects::empty(),
+            Opcode::CALL => self.effects[f.imm(instruction) as usize],
+            Opcode::REVERT => Effects::CONTROL | Effects::MAY_TRAP,
+            _ => {
+                let effects = f.effects(instruction);
+                *direct |= effects;
+                effects
+            }
+        }
+    }
+
+    fn add_untraced(&mut self, f: &Function) {
+        let (mut total, mut direct) = (ANY_MEMORY | Effects::CONTROL, Effects::empty());
+        for &block in f.analysis::<Postorder>().blocks() {
+            f.instructions(block).for_each(|instruction| total |= self.effects_of(f, instruction, &mut direct));
+        }
+        self.effects[f.id().index()] = total - STATUS;
+        self.module_effects |= direct;
+    }
+
     fn add(&mut self, f: &Function) {
         let order: Postorder = f.analysis();
         let param = |callee: FunctionId, position| self.params[self.first_params[callee.index()] as usize + position];
@@ -56,7 +89,7 @@ impl Progress {
                 ParamUse { read: Extent::EMPTY, written: Extent::EMPTY, captured: escapes[object as usize].into() }
             }
         };
-        let mut params: Vec<_> = f.params().iter().map(unused).collect();
+        let mut params: smallvec::SmallVec<[_; 8]> = f.params().iter().map(unused).collect();
         let (mut total, mut direct) = (Effects::empty(), Effects::empty());
         let mut visited = SideTable::<Block, bool>::new(f.block_bound());
         for block in order.reversed() {
@@ -65,20 +98,10 @@ impl Progress {
                 total |= Effects::CONTROL;
             }
             for instruction in f.instructions(block) {
-                let effects = match (f.opcode(instruction), f.as_call(instruction)) {
-                    (Opcode::BR | Opcode::CBR | Opcode::RET, _) => continue,
-                    (opcode, _) if opcode.is_inert() => continue,
-                    (_, Some(callee)) => self.effects[callee.index()],
-                    (Opcode::REVERT, _) => Effects::CONTROL | Effects::MAY_TRAP,
-                    _ => {
-                        let effects = f.effects(instruction);
-                        direct |= effects;
-                        effects
-                    }
-                };
+                let effects = self.effects_of(f, instruction, &mut direct);
                 total |= effects - ANY_MEMORY - STATUS;
                 if effects.intersects(ANY_MEMORY) || f.opcode(instruction) == Opcode::CALL {
-                    for touch in alias.touches_given(f, instruction, effects, param) {
+                    for &touch in &alias.touches_given(f, instruction, effects, param) {
                         total |= note_touch(f, &alias, touch, &mut params);
                     }
                 }

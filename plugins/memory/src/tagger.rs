@@ -9,27 +9,43 @@ pub const PASS: Pass = Pass::module("arg-mut-tagger", "Mark read-only and unalia
     .category("memory")
     .requires(&["summaries", "postorder"]);
 
+/// Positions of parameters, in order.
+type Positions = smallvec::SmallVec<[usize; 2]>;
+
 fn run(module: &mut Module) {
+    let tables = module.tables();
+    let takes_pointer = |&id: &FunctionId| tables.signature(id).params.iter().any(|param| tables.is_pointer(param.ty));
+    if !tables.functions().iter().any(takes_pointer) {
+        return;
+    }
     let (summaries, graph) = (module.analysis::<Summaries>(), CallGraph::of(module));
-    let mut shared = SideTable::<FunctionId, Vec<usize>>::new(module.tables().function_bound());
+    // The parameters that become exclusive unless a call shares their memory.
+    let mut hopeful = SideTable::<FunctionId, Positions>::new(tables.function_bound());
+    for id in graph.callers_first().filter(|&id| graph.is_private(id) && !graph.is_recursive(id)) {
+        let params = tables.signature(id).params.iter().enumerate();
+        let unmarked = params.filter(|(_, param)| !param.flags.contains(ParamFlags::EXCLUSIVE));
+        let within =
+            unmarked.filter(|&(position, param)| stays_within_pointee(module, param, summaries.param(id, position)));
+        hopeful[id] = within.map(|(position, _)| position).collect();
+    }
     // Callers first, so that a parameter that has become exclusive can be passed on as such.
     for id in graph.callers_first() {
-        let mut signature = module.tables().signature(id).clone();
-        for (position, param) in
-            signature.params.iter_mut().enumerate().filter(|(_, param)| module.tables().is_pointer(param.ty))
-        {
-            let used = summaries.param(id, position);
-            param.flags.set(ParamFlags::MUTABLE, !used.only_reads());
-            if graph.is_private(id)
-                && !graph.is_recursive(id)
-                && !shared[id].contains(&position)
-                && stays_within_pointee(module, param, used)
-            {
-                param.flags |= ParamFlags::EXCLUSIVE;
+        let mut changed = None::<Signature>;
+        let signature = module.tables().signature(id);
+        for (position, param) in signature.params.iter().enumerate() {
+            if module.tables().is_pointer(param.ty) {
+                let mut flags = param.flags;
+                flags.set(ParamFlags::MUTABLE, !summaries.param(id, position).only_reads());
+                if hopeful[id].binary_search(&position).is_ok() {
+                    flags |= ParamFlags::EXCLUSIVE;
+                }
+                if flags != param.flags {
+                    changed.get_or_insert_with(|| signature.clone()).params[position].flags = flags;
+                }
             }
         }
-        module.set_signature(id, &signature);
-        find_shared_arguments(&module.function(id), &summaries, graph.calls_in(id), &mut shared);
+        changed.inspect(|signature| module.set_signature(id, signature));
+        drop_shared_arguments(&module.function(id), &summaries, graph.calls_in(id), &mut hopeful);
     }
 }
 
@@ -39,14 +55,14 @@ fn stays_within_pointee(module: &Module, param: &Param, used: ParamUse) -> bool 
     used.captured == 0 && size.is_some_and(|size| reached.is_empty() || (reached.start >= 0 && reached.end <= size))
 }
 
-/// Notes each parameter to which one of `calls` passes memory that may be reached in another way.
-fn find_shared_arguments(
+/// Drops each parameter to which one of `calls` passes memory that may be reached in another way.
+fn drop_shared_arguments(
     f: &Function,
     summaries: &Summaries,
     calls: &[CallSite],
-    shared: &mut SideTable<FunctionId, Vec<usize>>,
+    hopeful: &mut SideTable<FunctionId, Positions>,
 ) {
-    if calls.is_empty() {
+    if calls.iter().all(|site| hopeful[site.callee].is_empty()) {
         return;
     }
     let heap_is_watched = summaries.of_module().contains(Effects::READS_HEAP_POINTER);
@@ -54,22 +70,21 @@ fn find_shared_arguments(
         crate::alias::trace(f, &f.analysis(), heap_is_watched, |callee, position| summaries.param(callee, position))
             .alias;
     for site in calls {
+        if hopeful[site.callee].is_empty() {
+            continue;
+        }
         let touches = alias.touches(f, summaries, site.call);
-        for (position, (&argument, param)) in
-            f.operands(site.call).iter().zip(&f.tables().signature(site.callee).params).enumerate()
-        {
-            let Some(pointee) = f.tables().pointee(param.ty) else { continue };
-            let region = alias.place(f, argument).region(f.size_of(pointee));
+        hopeful[site.callee].retain(|&mut position| {
+            let Some(&argument) = f.operands(site.call).get(position) else { return true };
+            let pointee = f.tables().pointee(f.tables().signature(site.callee).params[position].ty);
+            let region = alias.place(f, argument).region(pointee.map_or(0, |ty| f.size_of(ty)));
             let is_written = touches.iter().any(|touch| touch.writes && touch.operand == Some(position));
             let clashes = |touch: &Touch| {
                 touch.operand != Some(position)
                     && (touch.writes || is_written)
                     && alias.may_overlap(touch.region, region)
             };
-            let is_shared = alias.object(region).exposure == Exposure::EXPOSED || touches.iter().any(clashes);
-            if is_shared && !shared[site.callee].contains(&position) {
-                shared[site.callee].push(position);
-            }
-        }
+            alias.object(region).exposure != Exposure::EXPOSED && !touches.iter().any(clashes)
+        });
     }
 }

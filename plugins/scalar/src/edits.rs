@@ -8,7 +8,11 @@ const CHAIN_LIMIT: usize = 16;
 /// The instructions of the reachable blocks, each after its operands.
 pub fn reachable_instructions(f: &Function) -> Vec<Value> {
     let mut instructions = Vec::with_capacity(f.instruction_count());
-    Postorder::of(f).reversed().for_each(|block| instructions.extend(f.instructions(block)));
+    if f.is_one_block() {
+        instructions.extend(f.all_instructions());
+    } else {
+        Postorder::of(f).reversed().for_each(|block| instructions.extend(f.instructions(block)));
+    }
     instructions
 }
 

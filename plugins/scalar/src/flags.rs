@@ -13,16 +13,19 @@ fn compute(m: &Module) -> Facts {
     let bound = m.tables().function_bound();
     let untouched = FunctionFlagUse { on_entry: FlagSet::EMPTY, on_return: [FlagSet::EMPTY; 4], sets: 0 };
     let mut functions = vec![untouched; bound];
-    let mut callers = vec![Vec::new(); bound];
-    let mut setters = Vec::new();
-    for &id in m.tables().functions() {
+    let sets_flag = |&id: &FunctionId| {
         let f = m.function(id);
-        for instruction in f.all_instructions() {
-            match f.as_call(instruction) {
-                Some(callee) => callers[callee.index()].push(id),
-                None if f.effects(instruction).contains(Effects::WRITES_FLAG) => setters.push(id),
-                None => {}
-            }
+        let mut opaque = f.values_of(Opcode::ASM).chain(f.values_of(Opcode::JMP_MEM));
+        opaque.any(|instruction| f.effects(instruction).contains(Effects::WRITES_FLAG))
+    };
+    let mut setters: Vec<_> = m.tables().functions().iter().copied().filter(sets_flag).collect();
+    let mut callers = Vec::new();
+    // Without a setter every function starts alike, whoever calls it.
+    if !setters.is_empty() {
+        callers.resize(bound, Vec::new());
+        for &id in m.tables().functions() {
+            let f = m.function(id);
+            f.instructions_of(Opcode::CALL).for_each(|call| callers[f.imm(call) as usize].push(id));
         }
     }
     let mut pending = BTreeSet::new();

@@ -10,9 +10,12 @@
 //! simplified, and merged with its twins, before it is judged. Copies are made callers first, so that a
 //! chain of functions is copied once. A function whose last call goes is erased.
 //!
+//! The goal `quick` makes no forecast. It takes sole calls and tiny callees, all in one wave.
+//!
 //! It never inlines a function that is recursive, is marked `inline(never)`, or moves the stack. It does
 //! not simplify what it has copied.
 
+mod count;
 mod forecast;
 mod guess;
 mod profile;
@@ -35,8 +38,9 @@ pub const PASS: Pass = Pass::module("inline", "Inline the calls that cost more t
     .options(&[
         PassOption::new(
             "goal",
-            "What to save; `shrink` takes only sole calls and callees no larger than a call",
-            OptionDefault::Choice(&["balance", "size", "gas", "shrink"]),
+            "What a forecast is to save; `shrink` takes only sole calls and callees no larger than a call, and \
+             `quick` takes the same by counting, without a forecast",
+            OptionDefault::Choice(&["quick", "balance", "size", "gas", "shrink"]),
         ),
         PassOption::new(
             "threshold",
@@ -78,13 +82,18 @@ fn run(module: &mut Module<'_>) {
         _ => threshold,
     };
     let policy = Policy { rate, only_certain: goal == "shrink", counts_gas: matches!(&*goal, "balance" | "gas") };
-    for _ in 0..if module.option("waves") { 1 } else { WAVE_LIMIT } {
+    let forecasts = goal != "quick";
+    for _ in 0..if module.option("waves") || !forecasts { 1 } else { WAVE_LIMIT } {
         let graph = CallGraph::of(module);
         if graph.callers_first().all(|function| graph.calls_in(function).is_empty()) {
             break;
         }
-        let mut wave = Wave::survey(module, graph);
-        wave.choose(module, &policy);
+        let mut wave = Wave::survey(module, graph, forecasts);
+        if forecasts {
+            wave.choose(module, &policy)
+        } else {
+            wave.choose_by_counting(module)
+        }
         if !wave.apply(module) {
             break;
         }
@@ -121,15 +130,20 @@ struct Wave {
     profiles: Profiles,
     /// The calls to inline in each function, other than sole calls.
     chosen: SideTable<FunctionId, FxHashMap<Value, Plan>>,
+    /// The functions that are inlined at every call.
+    is_tiny: SideTable<FunctionId, bool>,
     /// The functions that should be simplified again before their only call is inlined.
     waits: SideTable<FunctionId, bool>,
 }
 
 impl Wave {
-    fn survey(module: &Module<'_>, graph: CallGraph) -> Self {
-        let bound = module.tables().function_bound();
-        let profiles = Profiles::of(module, &graph);
-        Self { graph, profiles, chosen: SideTable::new(bound), waits: SideTable::new(bound) }
+    fn survey(module: &Module<'_>, graph: CallGraph, forecasts: bool) -> Self {
+        let profiles = Profiles::of(module, &graph, forecasts);
+        Self { graph, profiles, chosen: SideTable::new(0), is_tiny: SideTable::new(0), waits: SideTable::new(0) }
+    }
+
+    fn choose_by_counting(&mut self, module: &Module<'_>) {
+        self.is_tiny = count::tiny_functions(module, &self.graph, &self.profiles);
     }
 
     fn load(&self, function: FunctionId) -> Load {
@@ -153,6 +167,7 @@ impl Wave {
 
     fn choose(&mut self, module: &Module<'_>, policy: &Policy) {
         let bound = module.tables().function_bound();
+        (self.chosen, self.waits) = (SideTable::new(bound), SideTable::new(bound));
         let mut forecaster = Forecaster::new(module, &self.profiles, !policy.only_certain);
         let mut findings =
             Findings { sizes: SideTable::new(bound), is_copied: SideTable::new(bound), growing: FxHashMap::default() };
@@ -267,6 +282,9 @@ impl Wave {
                 let is_last = calls_left[callee] == 1 && self.can_absorb(callee);
                 let is_taken = match plan {
                     Some(_) => load.can_ever_take(self.load(callee)),
+                    None if self.is_tiny[callee] => {
+                        !self.profiles[caller].is_fragile && load.can_ever_take(self.load(callee))
+                    }
                     None => is_last && !self.waits[callee] && self.has_room(caller, load, live, callee),
                 };
                 if !is_taken {

@@ -4,7 +4,7 @@ use swayopt_plugin::*;
 
 use super::sketch::{Kind, Sketch, Source};
 use crate::{
-    calls::{Hint, is_value, moves_stack},
+    calls::{Hint, is_fragile, is_value},
     heat::weights,
     price::{self, Linkage},
 };
@@ -61,11 +61,12 @@ pub struct Profile {
 pub struct Profiles(SideTable<FunctionId, Option<Box<Profile>>>);
 
 impl Profiles {
-    pub fn of(module: &Module<'_>, graph: &CallGraph) -> Self {
+    /// Without `forecasts`, all that comes from a sketch is left empty.
+    pub fn of(module: &Module<'_>, graph: &CallGraph, forecasts: bool) -> Self {
         let mut profiles = SideTable::new(module.tables().function_bound());
-        graph
-            .callers_first()
-            .for_each(|function| profiles[function] = Some(Box::new(Profile::of(module, graph, function))));
+        for function in graph.callers_first() {
+            profiles[function] = Some(Box::new(Profile::of(module, graph, function, forecasts)));
+        }
         Self(profiles)
     }
 }
@@ -79,18 +80,18 @@ impl std::ops::Index<FunctionId> for Profiles {
 }
 
 impl Profile {
-    fn of(module: &Module<'_>, graph: &CallGraph, function: FunctionId) -> Self {
+    fn of(module: &Module<'_>, graph: &CallGraph, function: FunctionId, forecasts: bool) -> Self {
         let f = module.function(function);
         let order = Postorder::of(&f);
         let blocks: Vec<Block> = order.reversed().collect();
-        let sketch = Sketch::of(&f, &blocks);
-        let is_fragile = sketch.operations.iter().any(|operation| moves_stack(&f, operation.value));
+        let sketch = if forecasts { Sketch::of(&f, &blocks) } else { Sketch::default() };
+        let is_fragile = is_fragile(&f);
         let (hint, frame_bytes) = (Hint::of(&f), price::frame_bytes(&f));
         let makes_calls = !graph.calls_in(function).is_empty();
         let (pressure, live_across) = pressure(&sketch);
         Self {
-            weights: if makes_calls { weights(&f, &order) } else { SideTable::new(0) },
-            locals: local_uses(module, graph, &f, &sketch),
+            weights: if makes_calls && forecasts { weights(&f, &order) } else { SideTable::new(0) },
+            locals: if forecasts { local_uses(module, graph, &f, &sketch) } else { Vec::new() },
             hint,
             is_inlinable: hint != Hint::Never
                 && !is_fragile

@@ -77,7 +77,7 @@ pub struct SketchBlock {
 }
 
 /// The reachable blocks in reverse postorder.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Sketch {
     pub blocks: Vec<SketchBlock>,
     pub operations: Vec<Operation>,
@@ -90,8 +90,8 @@ impl Sketch {
         let count = f.instruction_count();
         let mut sketch = Self {
             blocks: Vec::with_capacity(blocks.len()),
-            operations: Vec::with_capacity(count / 2 + 4),
-            inputs: Vec::with_capacity(count),
+            operations: Vec::with_capacity(count * 3 / 4 + 8),
+            inputs: Vec::with_capacity(count + 8),
         };
         let mut ranks = vec![u32::MAX; f.block_bound()];
         blocks.iter().zip(0..).for_each(|(block, rank)| ranks[block.index()] = rank);

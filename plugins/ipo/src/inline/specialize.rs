@@ -39,7 +39,7 @@ struct Variant {
 fn run(module: &mut Module<'_>) {
     let rate = module.option::<u64>("threshold").min(1 << 16) as i64;
     let graph = CallGraph::of(module);
-    let profiles = Profiles::of(module, &graph);
+    let profiles = Profiles::of(module, &graph, true);
     let mut forecaster = Forecaster::new(module, &profiles, true);
     let profile = |function| &profiles[function];
     let mut chosen = Vec::new();

@@ -1,4 +1,4 @@
-//! `sroa` and `mem2reg`: split locals by byte range, and keep their words in registers.
+//! `sroa`: splits locals by byte range, and keeps their words in registers.
 //!
 //! ```text
 //! mem_copy_val option, p            tag = load p
@@ -16,39 +16,26 @@ use swayopt_plugin::*;
 
 use crate::bulk;
 
-const REQUIRES: &[&str] = &["alias", "summaries", "dominators", "narrow-values"];
-
-pub const SROA: Pass =
-    Pass::function("sroa", "Split locals by byte range and keep their words in registers", |f| run(f, false))
-        .category("memory")
-        .requires(REQUIRES)
-        .followed_by(&["dce"]);
-
-pub const MEM2REG: Pass = Pass::function("mem2reg", "Keep locals of one word in registers", |f| run(f, true))
+pub const PASS: Pass = Pass::function("sroa", "Split locals by byte range and keep their words in registers", run)
     .category("memory")
-    .requires(REQUIRES)
+    .requires(&["alias", "summaries", "dominators", "narrow-values"])
     .followed_by(&["dce"]);
 
 /// Splitting one local can free another, whose address it held.
 const ROUNDS: usize = 6;
 
-fn run(f: &mut Function, words_only: bool) {
-    if !f
-        .locals()
-        .any(|local| f.tables().is_word(f.local(local).ty) || (!words_only && f.local(local).fixed_value().is_none()))
-    {
+fn run(f: &mut Function) {
+    if !f.locals().any(|local| f.tables().is_word(f.local(local).ty) || f.local(local).fixed_value().is_none()) {
         return;
     }
     // An address that unreachable code uses counts as escaped.
     f.erase_unreachable();
-    initialise_by_code(f, words_only);
+    initialise_by_code(f);
     for _ in 0..ROUNDS {
         let alias: Alias = f.analysis();
-        let plans = plan::plan(f, &alias, &f.analysis(), words_only);
-        let is_candidate =
-            |local: Local| plans[local].is_none() && (!words_only || f.tables().is_word(f.local(local).ty));
+        let plans = plan::plan(f, &alias, &f.analysis());
         let is_exposed = |local: Local| alias.objects[Alias::object_of(local) as usize].exposure == Exposure::EXPOSED;
-        let may_free_more = f.locals().any(|local| is_candidate(local) && is_exposed(local));
+        let may_free_more = f.locals().any(|local| plans[local].is_none() && is_exposed(local));
         if !rewrite::rewrite(f, &alias, plans) || !may_free_more {
             break;
         }
@@ -56,12 +43,12 @@ fn run(f: &mut Function, words_only: bool) {
 }
 
 /// Turns initial values into writes at the start of the function, so that no local is special.
-fn initialise_by_code(f: &mut Function, words_only: bool) {
+fn initialise_by_code(f: &mut Function) {
     for local in f.locals().collect::<Vec<_>>() {
         let data = *f.local(local);
         let Some(initial) = data.initial.get() else { continue };
         let is_word = f.tables().is_word(data.ty) && f.tables().constant_data(initial).kind == ConstantKind::WORD;
-        if !is_word && (words_only || !data.mutable || f.tables().constant_image(initial).is_none()) {
+        if !is_word && (!data.mutable || f.tables().constant_image(initial).is_none()) {
             continue;
         }
         f.set_local(local, LocalData { initial: Constant::NONE, mutable: true, ..data });

@@ -64,8 +64,8 @@ pub fn local_at(f: &Function, alias: &Alias, address: Value) -> Option<(Local, i
     (object.kind == ObjectKind::LOCAL && place.base == Value::NONE).then_some((Local(object.handle), place.offset))
 }
 
-pub fn plan(f: &Function, alias: &Alias, summaries: &Summaries, words_only: bool) -> Plans {
-    let slices = collect_slices(f, alias, summaries, words_only);
+pub fn plan(f: &Function, alias: &Alias, summaries: &Summaries) -> Plans {
+    let slices = collect_slices(f, alias, summaries);
     let mut plans = Plans::new(f.local_bound());
     let mut cuts = SideTable::<Local, Vec<u64>>::new(f.local_bound());
     share_cuts(f, alias, &slices, &mut cuts);
@@ -77,7 +77,7 @@ pub fn plan(f: &Function, alias: &Alias, summaries: &Summaries, words_only: bool
     let mut waiting: Vec<_> = f.locals().collect();
     while let Some(local) = waiting.pop() {
         let (Some(parts), Some(own)) = (&plans[local], &slices[local]) else { continue };
-        if !words_only && gain(f, own, parts, &plans) < 0 {
+        if gain(f, own, parts, &plans) < 0 {
             plans[local] = None;
             waiting.extend(
                 own.iter().filter_map(|slice| if let Kind::Bulk(other) = slice.kind { other.get() } else { None }),
@@ -92,19 +92,11 @@ fn stays_whole(f: &Function, local: Local, parts: &[Part]) -> bool {
 }
 
 /// The accesses to each local that can be split.
-fn collect_slices(
-    f: &Function,
-    alias: &Alias,
-    summaries: &Summaries,
-    words_only: bool,
-) -> SideTable<Local, Option<Vec<Slice>>> {
+fn collect_slices(f: &Function, alias: &Alias, summaries: &Summaries) -> SideTable<Local, Option<Vec<Slice>>> {
     let mut slices = SideTable::<Local, Option<Vec<Slice>>>::new(f.local_bound());
     for local in f.locals() {
         let is_private = alias.objects[Alias::object_of(local) as usize].exposure == Exposure::PRIVATE;
-        if is_private
-            && f.local(local).initial == Constant::NONE
-            && (!words_only || f.tables().is_word(f.local(local).ty))
-        {
+        if is_private && f.local(local).initial == Constant::NONE {
             slices[local] = Some(Vec::new());
         }
     }

@@ -111,7 +111,7 @@ impl Rewriter<'_> {
         }
         if let Some(size) = bulk::copy_size(f, instruction).or(bulk::clear_size(f, instruction)) {
             self.transfer(f, instruction, operands[0], operands.get(1).copied(), size);
-            return erase_with_result(f, instruction);
+            return bulk::erase_write(f, instruction);
         }
         for (index, &operand) in operands.iter().enumerate() {
             if self.split_at(f, operand).is_some() {
@@ -139,7 +139,7 @@ impl Rewriter<'_> {
                     value
                 };
                 self.write(&mut b, block, end, value);
-                erase_with_result(f, instruction);
+                bulk::erase_write(f, instruction);
             }
             (_, None) => {
                 let value = self.read(&mut f.before(instruction), block, end, ty);
@@ -260,11 +260,6 @@ impl Rewriter<'_> {
         let word = b.binary(Opcode::OR, others, placed);
         self.write(b, block, whole, word);
     }
-}
-
-fn erase_with_result(f: &mut Function, instruction: Value) {
-    let unit = f.word(Type::UNIT, 0);
-    f.replace(instruction, unit);
 }
 
 fn shift(b: &mut Builder, direction: Opcode, word: Value, bytes: u64) -> Value {

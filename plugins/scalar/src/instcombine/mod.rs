@@ -37,20 +37,20 @@ fn run(f: &mut Function) {
         if instructions.len() != f.instruction_count() {
             f.erase_unreachable();
         }
-        if !sweep(f, &instructions) {
+        if !sweep(f, instructions) {
             return;
         }
     }
 }
 
 /// Settles each instruction before any that uses it. Tells whether a branch changed.
-fn sweep(f: &mut Function, instructions: &[Value]) -> bool {
+fn sweep(f: &mut Function, mut instructions: Vec<Value>) -> bool {
     let mut is_waiting = SideTable::<Value, bool>::new(f.value_bound());
     instructions.iter().for_each(|&instruction| is_waiting[instruction] = true);
     // Branches come last, since their rules look ahead into the blocks that they lead to.
-    let (branches, others): (Vec<_>, Vec<_>) = instructions.iter().partition(|&&value| f.opcode(value) == Opcode::CBR);
-    let (mut touched, mut changes_seen, mut changed_branch) = (Vec::new(), f.changes().len(), false);
-    for instruction in others.into_iter().chain(branches) {
+    let branches: Vec<_> = instructions.extract_if(.., |&mut value| f.opcode(value) == Opcode::CBR).collect();
+    let (mut touched, mut changes_seen, mut changed_branch) = (Vec::with_capacity(16), f.changes().len(), false);
+    for instruction in instructions.into_iter().chain(branches) {
         touched.push(instruction);
         while let Some(value) = touched.pop() {
             is_waiting[value] = false;
