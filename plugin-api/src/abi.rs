@@ -91,6 +91,8 @@ pub trait Host {
     fn insert(&mut self, function: FunctionId, at: Position, draft: Draft<'_>, metadata: Metadata) -> Reply<Value>;
     fn rewrite(&mut self, function: FunctionId, instruction: Value, draft: Draft<'_>) -> Reply<()>;
     fn move_to(&mut self, function: FunctionId, instruction: Value, at: Position) -> Reply<()>;
+    /// Moves `first` and what follows it in its block, up to `end` (which stays) or for `NONE` all.
+    fn move_run(&mut self, function: FunctionId, first: Value, end: Value, at: Position) -> Reply<()>;
     fn erase(&mut self, function: FunctionId, instruction: Value) -> Reply<()>;
     fn set_use(&mut self, function: FunctionId, at: Use, value: Value) -> Reply<()>;
     fn replace_uses(&mut self, function: FunctionId, old: Value, new: Value) -> Reply<()>;

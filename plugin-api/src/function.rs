@@ -254,11 +254,13 @@ impl Function<'_> {
 
     /// Moves `first` and all that follows it in its block to the end of `to`.
     pub fn move_tail(&mut self, first: Value, to: Block) {
-        let mut next = Some(first);
-        while let Some(instruction) = next {
-            next = self.next(instruction);
-            self.move_to(instruction, Position::end_of(to));
-        }
+        self.move_run(first, Value::NONE, Position::end_of(to));
+    }
+
+    /// Moves `first` and all that lies between it and the later `end` to `at`, in another block.
+    /// With `NONE` for `end`, it moves the rest of the block.
+    pub fn move_run(&mut self, first: Value, end: Value, at: Position) {
+        granted(self.link.host_mut().move_run(self.id, first, end, at));
     }
 
     /// Moves `first` and all that follows it to a new block, leaving the old one without a terminator.

@@ -104,7 +104,13 @@ impl<'a> Tester<'a> {
         observer: &mut dyn Observer,
     ) -> Result<Result<Module, Failure>, Error> {
         let (jobs, verify_analyses) = (NonZeroUsize::new(jobs), self.is_thorough && jobs == 1);
-        let options = RunOptions { jobs, verify_analyses, input_is_verified: true, ..RunOptions::default() };
+        let options = RunOptions {
+            jobs,
+            always_uses_threads: true,
+            verify_analyses,
+            input_is_verified: true,
+            ..RunOptions::default()
+        };
         let mut module = case.module.clone();
         match self.optimizer.run(&mut module, &case.pipeline, &options, observer) {
             Ok(_) => Ok(Ok(module)),

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use abi_stable::std_types::RVec;
 use swayopt_plugin::*;
 
 use super::FunctionState;
@@ -34,9 +35,12 @@ impl FunctionState {
     /// Gives nothing, and leaves the copy unfinished, if blocks of another function use a value or a
     /// block that is not among them.
     pub fn copy_blocks(&mut self, source: Option<&Body>, blocks: &[Block], after: Block) -> Option<Cloned> {
-        let mut cloned = Cloned::default();
-        cloned.blocks.reserve(blocks.len());
-        cloned.values.reserve(source.map_or(0, |from| from.value_bound().min(256)));
+        let (values, locals) = source.map_or((0, 0), |from| (from.value_bound().min(256), from.locals().count()));
+        let mut cloned = Cloned {
+            blocks: RVec::with_capacity(blocks.len()),
+            values: RVec::with_capacity(values),
+            locals: RVec::with_capacity(locals),
+        };
         let finished = COPIES.with_borrow_mut(|copies| {
             copies.make_room(source.unwrap_or(&self.body));
             self.copy_with(source, blocks, after, copies, &mut cloned)
@@ -163,10 +167,44 @@ impl FunctionState {
         self.value_bound() > 3 * self.instruction_count() + 128
     }
 
+    /// Whether it is just as [`Self::compact`] would leave it. So is a function that was built by adding its locals,
+    /// then each block with its arguments and a `nop` for each instruction, and then rewriting those in order.
+    pub fn is_compact(&self) -> bool {
+        if self.may_have(Opcode::ERASED) || self.locals().count() != self.local_bound() {
+            return false;
+        }
+        let mut constants = self.at_most(Opcode::ARG) + self.instruction_count();
+        let (mut blocks, mut values, mut uses) = (0, 0, 0);
+        let is_next = |index: usize, count: &mut usize| index == std::mem::replace(count, *count + 1);
+        for block in self.blocks() {
+            let args_follow = self.args(block).iter().all(|arg| is_next(arg.index(), &mut values));
+            if !args_follow || !is_next(block.index(), &mut blocks) || !self.incoming(block).is_sorted() {
+                return false;
+            }
+            for instruction in self.instructions(block) {
+                let Node { first_operand, operand_count, .. } = *self.node(instruction);
+                if !is_next(instruction.index(), &mut values) || (operand_count > 0 && first_operand as usize != uses) {
+                    return false;
+                }
+                uses += operand_count as usize;
+            }
+        }
+        // Each use leads to an earlier one, and the constants come last, in the order of their first uses.
+        let is_in_order = |(index, (operand, data)): (usize, (&Value, &UseData))| {
+            constants += usize::from(operand.index() == constants);
+            operand.index() < constants && data.next.get().is_none_or(|next| next.index() < index)
+        };
+        self.operand_pool.iter().zip(self.use_pool.iter()).enumerate().all(is_in_order)
+            && (blocks, constants, uses) == (self.block_bound(), self.value_bound(), self.operand_pool.len())
+    }
+
     /// Renumbers everything in written order and frees what was erased. The result depends only on
-    /// the function's text, not on the edits that led to it. No handle stays valid, so it counts as
-    /// an edit. A function that uses an erased value is left for the verifier.
+    /// the function's text, not on the edits that led to it. Where it changes anything no handle stays
+    /// valid, so it counts as an edit. A function that uses an erased value is left for the verifier.
     pub fn compact(&mut self) {
+        if self.is_compact() {
+            return;
+        }
         let mut fresh = Self::default();
         let values = self.value_bound().min(2 * self.instruction_count());
         fresh.reserve(values + values / 4 + 4);

@@ -211,7 +211,7 @@ impl FunctionState {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn unlink_use(&mut self, at: Use) {
         let value = self.used(at);
         let UseData { previous, next, .. } = std::mem::take(self.use_mut(at));
@@ -296,24 +296,9 @@ impl FunctionState {
 
 /// Instructions.
 impl FunctionState {
-    #[inline]
-    fn place(&mut self, instruction: Value, at: Position) {
-        let previous = match at.before.get() {
-            Some(next) => std::mem::replace(&mut self.placement_mut(next).previous, instruction),
-            None => std::mem::replace(&mut self.block_mut(at.block).last, instruction),
-        };
-        match previous.get() {
-            Some(previous) => self.placement_mut(previous).next = instruction,
-            None => self.block_mut(at.block).first = instruction,
-        }
-        let placement = self.placement_mut(instruction);
-        (placement.block, placement.previous, placement.next) = (at.block, previous, at.before);
-        self.body.live_instructions += 1;
-    }
-
-    #[inline]
-    fn unplace(&mut self, instruction: Value) {
-        let Placement { block, previous, next, .. } = *self.placement_mut(instruction);
+    /// Makes `next` follow `previous` in `block`; `NONE` stands for an end of it.
+    #[inline(always)]
+    fn join(&mut self, block: Block, previous: Value, next: Value) {
         match previous.get() {
             Some(previous) => self.placement_mut(previous).next = next,
             None => self.block_mut(block).first = next,
@@ -322,11 +307,32 @@ impl FunctionState {
             Some(next) => self.placement_mut(next).previous = previous,
             None => self.block_mut(block).last = previous,
         }
-        self.body.live_instructions -= 1;
     }
 
     #[inline]
+    fn place(&mut self, instruction: Value, at: Position) {
+        let previous = at.before.get().map_or(self.terminator(at.block), |next| self.placement_mut(next).previous);
+        self.placement_mut(instruction).block = at.block;
+        self.join(at.block, previous, instruction);
+        self.join(at.block, instruction, at.before);
+        self.body.live_instructions += 1;
+    }
+
+    #[inline]
+    fn unplace(&mut self, instruction: Value) {
+        let Placement { block, previous, next, .. } = *self.placement_mut(instruction);
+        self.join(block, previous, next);
+        self.body.live_instructions -= 1;
+    }
+
+    #[inline(always)]
     pub(super) fn link_edges(&mut self, branch: Value) {
+        if self.opcode(branch).edge_count() > 0 {
+            self.link_each_edge(branch);
+        }
+    }
+
+    fn link_each_edge(&mut self, branch: Value) {
         for slot in 0..self.opcode(branch).edge_count() {
             let edge = Edge { branch, slot };
             let target = self.target(edge);
@@ -339,8 +345,14 @@ impl FunctionState {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn unlink_edges(&mut self, branch: Value) {
+        if self.opcode(branch).edge_count() > 0 {
+            self.unlink_each_edge(branch);
+        }
+    }
+
+    fn unlink_each_edge(&mut self, branch: Value) {
         for slot in 0..self.opcode(branch).edge_count() {
             let place = self.edge_places[branch.index()][slot as usize];
             let incoming = &mut self.block_mut(self.target(Edge { branch, slot })).incoming;
@@ -395,6 +407,29 @@ impl FunctionState {
         self.place(instruction, at);
         self.edits += 1;
         if self.opcode(instruction).is_terminator() {
+            self.note_control_flow_edit();
+        }
+    }
+
+    /// Moves `first` and what follows it, up to `end` or the end of its block, to `at` in another block.
+    pub fn move_run(&mut self, first: Value, end: Value, at: Position) {
+        let Placement { block, previous: before, .. } = *self.placement_mut(first);
+        let (mut next, mut last, mut moves_exit) = (first, Value::NONE, false);
+        while next != end {
+            last = next;
+            moves_exit |= self.opcode(last).is_terminator();
+            let placement = self.placement_mut(last);
+            (placement.block, next) = (at.block, placement.next);
+        }
+        if last == Value::NONE {
+            return;
+        }
+        self.join(block, before, end);
+        let previous = at.before.get().map_or(self.terminator(at.block), |next| self.placement_mut(next).previous);
+        self.join(at.block, previous, first);
+        self.join(at.block, last, at.before);
+        self.edits += 1;
+        if moves_exit {
             self.note_control_flow_edit();
         }
     }

@@ -12,7 +12,7 @@ mod tests;
 pub use step::{Goal, Limits, PassStep, Pipeline, Repeat, Step};
 
 use self::expand::Expander;
-use crate::plugins::{Kind, Registry, Scope, same_name};
+use crate::plugins::{Kind, PassSpec, Registry, Scope, same_name};
 
 /// The definitions of the levels, and of the fragments that they share.
 pub const LEVEL_TEXT: &str = include_str!("../../levels.pipeline");
@@ -114,13 +114,14 @@ pub fn is_reserved(name: &str) -> bool {
 
 /// Whether `step` can run on each function by itself. Any other step has a barrier on both sides.
 pub(crate) fn is_per_function(registry: &Registry, step: &Step) -> bool {
-    Step::all(std::slice::from_ref(step)).all(|step| match step {
+    let is_own = match step {
         Step::Pass(step) => {
-            registry.spec(step.pass).scope == Scope::Function && !registry.spec(step.pass).callees_first
+            matches!(registry.spec(step.pass), PassSpec { scope: Scope::Function, callees_first: false, .. })
         }
         Step::Barrier => false,
         _ => true,
-    })
+    };
+    is_own && step.inner().iter().all(|inner| is_per_function(registry, inner))
 }
 
 /// The steps that run before `stop` first would, with the same barriers.

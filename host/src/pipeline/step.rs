@@ -86,14 +86,16 @@ impl Step {
 
     /// Each of `steps` and all steps inside them, in written order.
     pub fn all(steps: &[Step]) -> impl Iterator<Item = &Step> {
-        let mut pending: smallvec::SmallVec<[_; 4]> = smallvec::smallvec![steps.iter()];
+        let (mut current, mut outer) = (steps.iter(), smallvec::SmallVec::<[_; 4]>::new());
         std::iter::from_fn(move || {
             loop {
-                let Some(step) = pending.last_mut()?.next() else {
-                    pending.pop();
+                let Some(step) = current.next() else {
+                    current = outer.pop()?;
                     continue;
                 };
-                pending.push(step.inner().iter());
+                if !step.inner().is_empty() {
+                    outer.push(std::mem::replace(&mut current, step.inner().iter()));
+                }
                 return Some(step);
             }
         })

@@ -192,7 +192,7 @@ fn check_result(
 fn required(engine: &Engine<'_>, pass: PassId, name: &str, schema: u64) -> Result<PassId, String> {
     let registry = engine.registry;
     let mut declared = registry.requirements(pass).iter().copied();
-    let found = declared.clone().find(|&it| registry.spec(it).name == name);
+    let found = declared.clone().find(|&it| registry.spec(it).schema == schema && registry.spec(it).name == name);
     match found.or_else(|| declared.find(|&it| registry.spec(it).names().any(|it| same_name(it, name)))) {
         Some(analysis) if registry.spec(analysis).schema == schema => Ok(analysis),
         Some(analysis) => {

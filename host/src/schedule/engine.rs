@@ -68,6 +68,7 @@ pub(super) struct Engine<'a> {
     analysis_options: Vec<(PassId, Vec<(String, String)>)>,
     counters: Vec<Counters>,
     threads: &'a Threads,
+    always_uses_threads: bool,
     start: Instant,
 }
 
@@ -93,6 +94,8 @@ impl<'a> Engine<'a> {
             let written = Step::passes(&pipeline.steps).find(|step| step.pass == pass && !step.options.is_empty());
             (pass, all_options(registry, pass, written.map_or(&[], |step| &step.options)))
         };
+        // The size of a function does not tell how long an outside pass will take on it.
+        let has_outside_pass = || registry.plugins().iter().any(|plugin| plugin.origin != Origin::Bundled);
         Self {
             registry,
             options,
@@ -100,6 +103,7 @@ impl<'a> Engine<'a> {
             analysis_options: registry.passes().filter(has_options).map(analysis_options).collect(),
             counters: registry.passes().map(|_| Counters::default()).collect(),
             threads,
+            always_uses_threads: options.always_uses_threads || (options.jobs.is_some() && has_outside_pass()),
             start: Instant::now(),
         }
     }
@@ -126,10 +130,16 @@ impl<'a> Engine<'a> {
     }
 
     /// Runs `pass` on each of `functions`, and ends its session. The last result is the answer.
+    #[inline]
     pub fn call(&self, pass: PassId, mut session: Session<'_>, functions: &[FunctionId]) -> Result<Facts, Error> {
         let timer = self.options.times.then(|| (NESTED_TIME.take(), Instant::now()));
-        let run = |_, &function| self.registry.call(pass, &mut session, function).map_err(|panic| (function, panic));
-        let outcome = functions.iter().try_fold(Facts::default(), run);
+        let mut outcome = Ok(Facts::default());
+        for &function in functions {
+            outcome = self.registry.call(pass, &mut session, function).map_err(|panic| (function, panic));
+            if outcome.is_err() {
+                break;
+            }
+        }
         self.counters(pass).runs.fetch_add(functions.len() as u64, Relaxed);
         if let Some((outer, start)) = timer {
             let elapsed = start.elapsed();
@@ -222,7 +232,7 @@ impl<'a> Engine<'a> {
         let is_worth_it = || {
             let (total, largest) =
                 items.iter().map(&instructions).fold((0, 0), |(sum, most), it| (sum + it, it.max(most)));
-            total - largest >= WORTH_THREADS
+            if self.always_uses_threads { items.len() > 1 } else { total - largest >= WORTH_THREADS }
         };
         let Some(pool) = (count != 1 && is_worth_it()).then(|| self.threads.pool(count)).flatten() else {
             let mut kept = Kept::default();

@@ -17,8 +17,10 @@ pub(crate) use phases::run;
 /// How to run a pipeline. Only the two limits can change its output.
 #[derive(Clone, Debug, Default)]
 pub struct RunOptions {
-    /// The number of threads. Without it there is one for each core, where the work is worth them.
+    /// The most threads to use, where the work is worth them. Without it there is one for each core.
     pub jobs: Option<NonZeroUsize>,
+    /// Use them however small the module is, to check that they change nothing.
+    pub always_uses_threads: bool,
     /// After this long only mandatory passes run.
     pub time_limit: Option<Duration>,
     /// After this many runs of an optimisation, each on one function or on the module, only mandatory passes run.

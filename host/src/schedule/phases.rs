@@ -138,7 +138,7 @@ impl Run<'_> {
             Phase::Whole(call) => self.whole(call),
             Phase::Followed(first, follow_ups) => {
                 let mut changes = self.phase(first, only)?;
-                if changes.any && !follow_ups.is_empty() {
+                if changes.any {
                     changes.add(&self.phases(follow_ups, Some(&changes.functions))?);
                 }
                 Ok(changes)

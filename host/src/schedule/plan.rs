@@ -100,18 +100,23 @@ impl<'a> Planner<'a> {
     }
 
     pub fn phases(&mut self, steps: &'a [Step]) -> Vec<Phase<'a>> {
-        let registry = self.registry;
-        let groups = steps.chunk_by(|a, b| is_per_function(registry, a) && is_per_function(registry, b));
-        groups.filter_map(|group| self.phase(group)).collect()
+        let (mut phases, mut rest) = (Vec::with_capacity(steps.len()), steps);
+        while let Some(first) = rest.first() {
+            let length = rest.iter().take_while(|step| is_per_function(self.registry, step)).count();
+            phases.extend(if length > 0 { Some(self.stretch(&rest[..length])) } else { self.phase(first) });
+            rest = &rest[length.max(1)..];
+        }
+        phases
     }
 
-    fn phase(&mut self, group: &'a [Step]) -> Option<Phase<'a>> {
-        Some(match &group[0] {
-            first if is_per_function(self.registry, first) => {
-                let nodes = self.nodes(group);
-                let shows_module = Step::all(group).any(|step| matches!(step, Step::Print | Step::Verify));
-                Phase::Stretch(Stretch { nodes, needs: self.needs(group), shows_module })
-            }
+    fn stretch(&mut self, steps: &'a [Step]) -> Phase<'a> {
+        let shows_module = Step::all(steps).any(|step| matches!(step, Step::Print | Step::Verify));
+        Phase::Stretch(Stretch { nodes: self.nodes(steps), needs: self.needs(steps), shows_module })
+    }
+
+    /// The phase of a step that needs barriers.
+    fn phase(&mut self, step: &'a Step) -> Option<Phase<'a>> {
+        Some(match step {
             Step::Repeat(repeat) => Phase::Repeat(repeat.limits, self.phases(&repeat.body)),
             Step::Pass(step) => {
                 let (spec, call) = (self.registry.spec(step.pass), self.call(step));
@@ -122,7 +127,11 @@ impl<'a> Planner<'a> {
                     let (nodes, needs) = (vec![Node::Pass(call, Vec::new())], self.needs(slice::from_ref(&alone)));
                     Phase::Stretch(Stretch { nodes, needs, shows_module: false })
                 };
-                Phase::Followed(Box::new(first), self.phases(&step.follow_ups))
+                if step.follow_ups.is_empty() {
+                    first
+                } else {
+                    Phase::Followed(Box::new(first), self.phases(&step.follow_ups))
+                }
             }
             _ => return None,
         })
@@ -135,7 +144,8 @@ impl<'a> Planner<'a> {
     }
 
     fn nodes(&mut self, steps: &'a [Step]) -> Vec<Node<'a>> {
-        let nodes = steps.iter().filter_map(|step| match step {
+        let mut nodes = Vec::with_capacity(steps.len());
+        nodes.extend(steps.iter().filter_map(|step| match step {
             Step::Pass(step) => Some(Node::Pass(self.call(step), self.nodes(&step.follow_ups))),
             Step::Repeat(repeat) => {
                 self.repeats += 1;
@@ -144,8 +154,8 @@ impl<'a> Planner<'a> {
             Step::Print => Some(Node::Print),
             Step::Verify => Some(Node::Verify),
             Step::Barrier | Step::Stage(_) => None,
-        });
-        nodes.collect()
+        }));
+        nodes
     }
 
     fn call(&mut self, step: &'a PassStep) -> Call<'a> {

@@ -8,14 +8,19 @@ use crate::ir::{MAX_TYPE_DEPTH, MetadataTable};
 
 pub(super) type Checked<T = ()> = Result<T, String>;
 
-#[inline]
+#[inline(always)]
 pub(super) fn require(holds: bool, reason: impl FnOnce() -> String) -> Checked {
-    if holds { Ok(()) } else { Err(reason()) }
+    #[cold]
+    #[inline(never)]
+    fn refuse(reason: impl FnOnce() -> String) -> String {
+        reason()
+    }
+    if holds { Ok(()) } else { Err(refuse(reason)) }
 }
 
 #[inline]
 fn in_range<H: Handle + std::fmt::Debug>(handle: H, bound: usize) -> Checked {
-    require(handle.index() < bound, || format!("{handle:?} does not exist"))
+    require(handle.index() < bound, move || format!("{handle:?} does not exist"))
 }
 
 #[inline]
@@ -58,7 +63,7 @@ pub(super) fn any_value(body: &Body, value: Value) -> Checked {
 #[inline]
 pub(super) fn value(body: &Body, value: Value) -> Checked {
     any_value(body, value)?;
-    require(!body.is_erased(value), || format!("{value:?} was erased"))
+    require(!body.is_erased(value), move || format!("{value:?} was erased"))
 }
 
 #[inline]
@@ -69,7 +74,7 @@ pub(super) fn values(body: &Body, values: &[Value]) -> Checked {
 #[inline]
 pub(super) fn instruction(body: &Body, instruction: Value) -> Checked {
     value(body, instruction)?;
-    require(body.opcode(instruction).is_instruction(), || format!("{instruction:?} is not an instruction"))
+    require(body.opcode(instruction).is_instruction(), move || format!("{instruction:?} is not an instruction"))
 }
 
 #[inline]
@@ -81,7 +86,7 @@ pub(super) fn operand(body: &Body, at: Use) -> Checked {
 #[inline]
 pub(super) fn block(body: &Body, block: Block) -> Checked {
     in_range(block, body.block_bound())?;
-    require(!body.is_block_erased(block), || format!("{block:?} was erased"))
+    require(!body.is_block_erased(block), move || format!("{block:?} was erased"))
 }
 
 pub(super) fn block_or_none(body: &Body, after: Block) -> Checked {
@@ -94,6 +99,9 @@ pub(super) fn distinct_blocks(body: &Body, blocks: &[Block]) -> Checked {
 }
 
 pub(super) fn distinct<H: Ord + Copy + std::fmt::Debug>(handles: &[H]) -> Checked {
+    if handles.is_sorted_by(|a, b| a < b) {
+        return Ok(());
+    }
     let mut sorted = handles.to_vec();
     sorted.sort_unstable();
     sorted.windows(2).try_for_each(|pair| require(pair[0] != pair[1], || format!("{:?} is listed twice", pair[0])))

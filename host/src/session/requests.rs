@@ -18,6 +18,7 @@ use crate::ir::{
 
 const READ_ONLY: &str = "an analysis cannot edit";
 
+#[cold]
 fn out_of_scope(function: FunctionId) -> String {
     format!("{function:?} is not in this pass's scope")
 }
@@ -224,6 +225,20 @@ impl Host for Session<'_> {
         self.edit(function, |it| {
             check::instruction(it.state, instruction)?;
             check::position(it.state, at).map(|()| it.state.move_to(instruction, at))
+        })
+    }
+
+    fn move_run(&mut self, function: FunctionId, first: Value, end: Value, at: Position) -> Reply<()> {
+        self.edit(function, |it| {
+            check::instruction(it.state, first)?;
+            check::position(it.state, at)?;
+            require(it.state.block_of(first) != at.block, || format!("{first:?} is in {:?} already", at.block))?;
+            let mut onwards = std::iter::successors(Some(first), |&value| it.state.next(value));
+            require(end == Value::NONE || onwards.any(|value| value == end), || {
+                format!("{end:?} does not follow {first:?}")
+            })?;
+            it.state.move_run(first, end, at);
+            Ok(())
         })
     }
 

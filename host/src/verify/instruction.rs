@@ -33,17 +33,21 @@ pub(super) struct Checker<'a> {
     tables: &'a Tables,
     id: FunctionId,
     body: &'a Body,
+    /// Whether some value is erased or a wide constant.
+    has_odd_values: bool,
     checked_constants: FxHashSet<Value>,
 }
 
 impl<'a> Checker<'a> {
     pub(super) fn new(tables: &'a Tables, id: FunctionId, body: &'a Body) -> Self {
-        Self { tables, id, body, checked_constants: FxHashSet::default() }
+        let has_odd_values = body.may_have(Opcode::ERASED) || body.may_have(Opcode::DATA);
+        Self { tables, id, body, has_odd_values, checked_constants: FxHashSet::default() }
     }
 
+    #[inline]
     pub(super) fn check(&mut self, value: Value) -> Check {
         let (node, operands) = (self.body.node(value), self.body.operands(value));
-        for (index, &operand) in operands.iter().enumerate() {
+        for (index, &operand) in operands.iter().enumerate().take_while(|_| self.has_odd_values) {
             require!(!self.body.is_erased(operand), "operand {} was erased", index + 1);
             if let Some(data) = self.body.as_data(operand)
                 && self.checked_constants.insert(operand)
@@ -67,13 +71,13 @@ impl<'a> Checker<'a> {
         type_text(self.tables, ty)
     }
 
-    #[inline]
+    #[inline(always)]
     fn satisfies(&self, ty: Type, want: Want) -> bool {
         let is_integer = || self.tables.type_data(ty).kind == TypeKind::UINT;
         match want {
             Any => true,
             Exactly(wanted) => ty == wanted,
-            Like(wanted) => compatible(self.tables, ty, wanted),
+            Like(wanted) => ty == wanted || compatible(self.tables, ty, wanted),
             Integer => is_integer(),
             Bits => is_integer() || ty == Type::B256,
             Comparable => is_integer() || matches!(ty, Type::B256 | Type::BOOL) || self.tables.is_pointer(ty),
@@ -100,14 +104,14 @@ impl<'a> Checker<'a> {
         format!("expected {wanted} as {role}, found `{}`", self.name(ty))
     }
 
-    #[inline]
+    #[inline(always)]
     fn operand(&self, role: &str, operand: Value, want: Want) -> Result<Type, String> {
         let ty = self.body.ty(operand);
         if self.satisfies(ty, want) { Ok(ty) } else { Err(self.mismatch(role, ty, want)) }
     }
 
     /// Checks all the operands, and gives their types.
-    #[inline]
+    #[inline(always)]
     fn expect<const N: usize>(&self, operands: &[Value], wants: [(&str, Want); N]) -> Result<[Type; N], String> {
         require!(operands.len() == N, "expected {N} operands, found {}", operands.len());
         let mut types = [Type::NONE; N];

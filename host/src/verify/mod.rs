@@ -77,9 +77,8 @@ pub fn verify(module: &Module) -> Result<(), Invalid> {
     for &id in tables.functions() {
         let body = module.body(id);
         verify_function(tables, id, body)?;
-        let calls_erased =
-            |&value: &Value| body.opcode(value) == Opcode::CALL && !exists(FunctionId(body.imm(value) as u32));
-        if let Some(call) = (0..body.value_bound()).map(Value::at).find(calls_erased) {
+        let calls_erased = |&value: &Value| !exists(FunctionId(body.imm(value) as u32));
+        if let Some(call) = body.values_of(Opcode::CALL).find(calls_erased) {
             return Err(in_function(tables, id, Part::Instruction(call), "it calls a function that was erased".into()));
         }
     }

@@ -183,21 +183,30 @@ impl Body {
     /// False only if no instruction has `opcode`. It takes no time, so a pass can start with it.
     #[inline]
     pub fn may_have(&self, opcode: Opcode) -> bool {
-        self.census.0[Census::place(opcode)] != 0
+        self.at_most(opcode) != 0
     }
 
-    /// The instructions that have `opcode`, oldest first.
+    /// A number that the values with `opcode` do not exceed. It is exact, but for storage and later opcodes.
+    #[inline]
+    pub fn at_most(&self, opcode: Opcode) -> usize {
+        self.census.0[Census::place(opcode)] as usize
+    }
+
+    /// The values that have `opcode`, oldest first.
     #[inline]
     pub fn values_of(&self, opcode: Opcode) -> impl Iterator<Item = Value> + '_ {
-        let found = (0..).zip(self.nodes.as_slice()).filter(move |(_, node)| node.opcode == opcode);
-        found.map(|(index, _)| Value(index)).take(self.census.0[Census::place(opcode)] as usize)
+        let (nodes, mut next) = (self.nodes.as_slice(), 0);
+        (0..self.at_most(opcode)).map_while(move |_| {
+            next += nodes[next..].iter().position(|node| node.opcode == opcode)? + 1;
+            Some(Value::at(next - 1))
+        })
     }
 
     /// The instructions that have `opcode`, in written order.
     #[inline]
     pub fn instructions_of(&self, opcode: Opcode) -> impl Iterator<Item = Value> + '_ {
-        let found = self.all_instructions().filter(move |&value| self.opcode(value) == opcode);
-        found.take(self.census.0[Census::place(opcode)] as usize)
+        let mut rest = self.all_instructions();
+        (0..self.at_most(opcode)).map_while(move |_| rest.find(|&value| self.opcode(value) == opcode))
     }
 
     /// The opcode, type and immediate of `value`.

@@ -201,31 +201,25 @@ impl Alias {
     /// callee's summary, and an `alloc` writes its object.
     #[inline]
     pub fn touches(&self, f: &Function<'_>, summaries: &Summaries, instruction: Value) -> Touches {
+        let mut touches = Touches::new();
+        self.find_touches(f, summaries, instruction, &mut touches);
+        touches
+    }
+
+    /// As [`Self::touches`], in place of what `touches` held. A loop is quicker with one list.
+    #[inline]
+    pub fn find_touches(&self, f: &Function<'_>, summaries: &Summaries, instruction: Value, touches: &mut Touches) {
+        touches.clear();
         let opcode = f.opcode(instruction);
-        if opcode.is_inert() || opcode.is_binary() || opcode.edge_count() > 0 || opcode == Opcode::GET_ELEM_PTR {
-            return Touches::new();
+        if !(opcode.is_inert() || opcode.is_binary() || opcode.edge_count() > 0 || opcode == Opcode::GET_ELEM_PTR) {
+            let effects = summaries.effects(f, instruction);
+            self.add_touches(f, instruction, effects, |callee, position| summaries.param(callee, position), touches);
         }
-        let effects = summaries.effects(f, instruction);
-        self.touches_given(f, instruction, effects, |callee, position| summaries.param(callee, position))
     }
 
     /// As [`Self::touches`], while the summaries are still being worked out.
     #[doc(hidden)]
-    #[inline]
-    pub fn touches_given(
-        &self,
-        f: &Function<'_>,
-        instruction: Value,
-        effects: Effects,
-        param: impl Fn(FunctionId, usize) -> ParamUse,
-    ) -> Touches {
-        let mut touches = Touches::new();
-        self.add_touches(f, instruction, effects, param, &mut touches);
-        touches
-    }
-
-    /// It fills a list of the caller's, since returning one copies it.
-    fn add_touches(
+    pub fn add_touches(
         &self,
         f: &Function<'_>,
         instruction: Value,

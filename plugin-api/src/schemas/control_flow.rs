@@ -35,6 +35,13 @@ impl Postorder {
     }
 }
 
+impl crate::Function<'_> {
+    /// The analysis `postorder`, which the pass must require. For one block it is quicker not to ask.
+    pub fn postorder(&self) -> Postorder {
+        if self.is_one_block() { Postorder::of(self) } else { self.analysis() }
+    }
+}
+
 struct DepthFirst {
     preorder: Vec<Block>,
     postorder: Vec<Block>,

@@ -5,7 +5,9 @@
 //! It keeps each check that may trap. It leaves branches to `simplify-cfg` and `adce`, and a write
 //! that is dead only because a later one covers it to the memory passes.
 
-use swayopt_plugin::{Block, Effects, Function, Handle, Local, Opcode, ParamFlags, ParamUse, Pass, Summaries, Value};
+use swayopt_plugin::{
+    Block, Effects, Function, Handle, Local, Opcode, ParamFlags, ParamUse, Pass, Summaries, Type, Value,
+};
 
 pub const PASS: Pass = Pass::function("dce", "Remove unused instructions, block arguments, stores and locals", run)
     .category("cleanup")
@@ -58,27 +60,32 @@ fn run(f: &mut Function) {
     let is_live = |value: Value| marks[value.index()].need != Need::Dead;
 
     let mut used_locals = vec![false; f.local_bound()];
+    let mut loses_arg = false;
     for value in f.values().rev() {
-        if !is_live(value) {
-            if f.opcode(value).is_instruction() {
-                f.erase(value);
-            }
-        } else if let Some(local) = f.as_local(value) {
-            used_locals[local.index()] = true;
+        match f.opcode(value) {
+            Opcode::GET_LOCAL if is_live(value) => used_locals[f.imm(value) as usize] = true,
+            _ if is_live(value) => {}
+            Opcode::ARG => loses_arg = true,
+            opcode if opcode.is_instruction() => f.erase(value),
+            _ => {}
         }
     }
 
     let has_dead_arg = |&block: &Block| !f.args(block).iter().all(|&arg| is_live(arg));
-    for block in f.blocks().skip(1).filter(has_dead_arg).collect::<Vec<_>>() {
+    for block in f.blocks().take_while(|_| loses_arg).skip(1).filter(has_dead_arg).collect::<Vec<_>>() {
         let keep: Vec<bool> = f.args(block).iter().map(|&arg| is_live(arg)).collect();
         f.retain_args(block, &keep);
     }
 
-    let unused: Vec<Local> = f.locals().filter(|local| !used_locals[local.index()]).collect();
-    unused.into_iter().for_each(|local| f.erase_local(local));
+    for local in (0..f.local_bound()).map(Local::at) {
+        if !used_locals[local.index()] && f.local(local).ty != Type::NONE {
+            f.erase_local(local);
+        }
+    }
 }
 
 /// Whether `value` is an address in the same object as its first operand.
+#[inline]
 fn derives_address(f: &Function, value: Value) -> bool {
     match f.opcode(value) {
         Opcode::CAST_PTR | Opcode::GET_ELEM_PTR | Opcode::INIT_AGGR => true,
@@ -97,7 +104,8 @@ impl<'f, 'a> Liveness<'f, 'a> {
             writers: vec![END; f.local_bound() + f.params().len()],
             pending: Vec::with_capacity(f.instruction_count()),
         };
-        for instruction in f.values().filter(|&value| f.opcode(value).is_instruction()) {
+        let may_be_root = |opcode: Opcode| opcode.is_instruction() && !opcode.is_inert();
+        for instruction in f.values().filter(|&value| may_be_root(f.opcode(value))) {
             liveness.classify(instruction);
         }
         while let Some(value) = liveness.pending.pop() {
@@ -156,15 +164,19 @@ impl<'f, 'a> Liveness<'f, 'a> {
             }
             return;
         }
-        let accesses = f.accesses(instruction);
-        for write in accesses.iter().filter(|access| access.writes) {
-            let is_read = accesses.iter().any(|access| !access.writes && access.operand == write.operand);
-            let operand = write.operand as usize;
-            visit(self, operand, !is_read && f.only_addresses(f.use_of(instruction, operand)));
-        }
+        let mut read = 0_u64;
+        f.for_each_access(instruction, |access| {
+            let (operand, bit) = (access.operand as usize, 1_u64.checked_shl(access.operand).unwrap_or(u64::MAX));
+            if access.writes {
+                visit(self, operand, read & bit == 0 && f.only_addresses(f.use_of(instruction, operand)));
+            } else {
+                read |= bit;
+            }
+        });
     }
 
     /// The object that `value` is the address of, if only this function can read what is written there.
+    #[inline]
     fn private_object(&self, value: Value) -> Option<usize> {
         let f = self.f;
         match f.opcode(value) {
@@ -216,14 +228,14 @@ impl<'f, 'a> Liveness<'f, 'a> {
             Opcode::BR => {}
             Opcode::CBR => self.need(f.operand(value, 0), Need::Exposed),
             _ => {
-                for (index, &operand) in f.operands(value).iter().enumerate() {
-                    let need = match index {
-                        0 if derives_address(f, value) => mark.need,
-                        0..8 if mark.written_operands & (1 << index) != 0 => Need::Live,
-                        _ => Need::Exposed,
-                    };
-                    self.need(operand, need);
-                }
+                let Some((&first, others)) = f.operands(value).split_first() else { return };
+                let by_use = |index: usize| match index {
+                    0..8 if mark.written_operands & (1 << index) != 0 => Need::Live,
+                    _ => Need::Exposed,
+                };
+                let inherits = mark.need != by_use(0) && derives_address(f, value);
+                self.need(first, if inherits { mark.need } else { by_use(0) });
+                (1..).zip(others).for_each(|(index, &operand)| self.need(operand, by_use(index)));
             }
         }
     }

@@ -4,13 +4,14 @@
 //! equal merge in the same run. Entries stay. The debug form merges only functions whose source spans
 //! agree as well, so that a debugger still shows the right lines.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use swayopt_plugin::*;
 
 use crate::{
     calls::{erase_functions, retarget},
     fingerprint::Fingerprint,
-    sequence::alike,
 };
 
 pub const RELEASE: Pass =
@@ -29,16 +30,22 @@ struct Kept {
 }
 
 fn run(module: &mut Module<'_>, keeps_spans: bool) {
+    // Most functions differ from all others at a glance, and need no fingerprint.
+    let glance = |&function: &FunctionId| {
+        let f = module.function(function);
+        let counts = [Opcode::CALL, Opcode::BR, Opcode::CBR, Opcode::LOAD, Opcode::STORE, Opcode::EQ, Opcode::RET];
+        (FxBuildHasher.hash_one((f.params().len(), counts.map(|opcode| f.at_most(opcode)))), function)
+    };
+    let mut glances: Vec<_> = module.tables().functions().iter().map(glance).collect();
+    glances.sort_unstable();
+    let mut has_lookalike = SideTable::<FunctionId, bool>::new(module.tables().function_bound());
+    let alike = glances.chunk_by(|a, b| a.0 == b.0).filter(|group| group.len() > 1).flatten();
+    if alike.inspect(|&&(_, function)| has_lookalike[function] = true).count() == 0 {
+        return;
+    }
     let graph = CallGraph::of(module);
     let mut kept = FxHashMap::<Vec<u64>, Vec<Kept>>::default();
     let mut merged_into = SideTable::<FunctionId, FunctionId>::new(module.tables().function_bound());
-    // Most functions differ from all others at a glance, and need no fingerprint.
-    let glance = |&mut function: &mut FunctionId| {
-        let f = module.function(function);
-        Some((f.params().len(), f.blocks().count(), graph.calls_in(function).len()))
-    };
-    let mut has_lookalike = SideTable::<FunctionId, bool>::new(module.tables().function_bound());
-    alike(graph.callers_first(), glance).into_iter().flatten().for_each(|function| has_lookalike[function] = true);
     for &function in graph.callees_first().iter().filter(|&&function| has_lookalike[function]) {
         let f = module.function(function);
         if f.signature().flags.intersects(FunctionFlags::ENTRY | FunctionFlags::FALLBACK) {

@@ -36,8 +36,8 @@ pub fn is_transparent(f: &Function<'_>, value: Value) -> bool {
         Opcode::INIT_AGGR => false,
         // Deep in a chain, a step counts as an operation, so that resolving an operand takes little time.
         _ => {
-            f.address_step(f.split_address(value).0).is_none()
-                && f.address_step(value).is_some()
+            f.address_step(value).is_some()
+                && f.address_step(f.split_address(value).0).is_none()
                 && (Effects::MAY_FAULT | Effects::READS_FLAG).contains(f.effects(value))
         }
     }
@@ -118,8 +118,8 @@ impl Fingerprint {
     /// Describes `f`, leaving open each constant operand for which `is_open(user, index)` holds.
     pub fn of(f: &Function<'_>, is_open: impl Fn(Value, usize) -> bool) -> Option<Self> {
         let mut print = Self {
-            words: Vec::with_capacity(f.instruction_count() * 6),
-            instructions: Vec::new(),
+            words: Vec::with_capacity(f.instruction_count() * 8 + 16),
+            instructions: Vec::with_capacity(f.instruction_count()),
             holes: Vec::new(),
             numbers: SideTable::new(f.value_bound()),
             local_numbers: SideTable::new(f.local_bound()),

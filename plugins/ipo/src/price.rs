@@ -29,7 +29,7 @@ impl Linkage {
             parameters: f.params().len(),
             has_result: is_value(f.signature().result),
             has_frame: frame_bytes(f) > 0,
-            makes_calls: f.all_instructions().any(|instruction| f.opcode(instruction) == Opcode::CALL),
+            makes_calls: f.may_have(Opcode::CALL),
             returns: !returns(f).is_empty(),
         }
     }

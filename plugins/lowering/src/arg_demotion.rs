@@ -42,7 +42,7 @@ fn demote_calls(f: &mut Function, changes: &SideTable<FunctionId, bool>) {
     let is_demoted = |&call: &Value| {
         f.as_call(call).is_some_and(|id| changes[id] || f.operands(call).iter().any(|&arg| has_wide_type(f, arg)))
     };
-    for call in f.values().filter(is_demoted).collect::<Vec<_>>() {
+    for call in f.values_of(Opcode::CALL).filter(is_demoted).collect::<Vec<_>>() {
         let Some(callee) = f.as_call(call) else { continue };
         for index in 0..f.operands(call).len() {
             let (arg, ty) = (f.operand(call, index), f.tables().signature(callee).params[index].ty);

@@ -89,8 +89,7 @@ fn holds_address(tables: &Tables, constant: Constant) -> bool {
 fn broken_limit(f: &Function) -> Option<String> {
     let sizes = f.locals().map(|local| f.size_of(f.local(local).ty).div_ceil(8).saturating_mul(8));
     let frame = sizes.fold(0, u64::saturating_add);
-    let most_args =
-        f.values().filter(|&value| f.opcode(value) == Opcode::CALL).map(|call| f.operands(call).len()).max();
+    let most_args = f.values_of(Opcode::CALL).map(|call| f.operands(call).len()).max();
     let stack_args = most_args.unwrap_or(0).saturating_sub(ARGUMENT_REGISTERS) as u64;
     if frame > MAX_FRAME_BYTES {
         Some(format!("a frame of {frame} bytes; the limit is {MAX_FRAME_BYTES}"))

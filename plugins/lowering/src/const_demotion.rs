@@ -11,8 +11,8 @@ pub const PASS: Pass = Pass::function("const-demotion", "Put constants that fit 
     .mandatory();
 
 fn run(f: &mut Function) {
-    let is_demoted = |&value: &Value| f.opcode(value) == Opcode::DATA && f.is_used(value) && has_wide_type(f, value);
-    for value in f.values().filter(is_demoted).collect::<Vec<_>>() {
+    let is_demoted = |&value: &Value| f.is_used(value) && has_wide_type(f, value);
+    for value in f.values_of(Opcode::DATA).filter(is_demoted).collect::<Vec<_>>() {
         let Some(constant) = f.as_data(value) else { continue };
         let (local, ty) = (f.add_fixed_local("__const", constant), f.ty(value));
         for at in f.uses(value).collect::<Vec<_>>() {

@@ -10,7 +10,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use swayopt_plugin::{
     Constant, ConstantData, ConstantKind, Effects, Function, FunctionId, Global, GlobalData, GlobalKind, Local,
-    LocalData, Metadata, Module, Pass, SideTable, Tables, Type, Value, fuel::MAX_IMMEDIATE,
+    LocalData, Metadata, Module, Opcode, Pass, SideTable, Tables, Type, Value, fuel::MAX_IMMEDIATE,
 };
 
 pub const PASS: Pass = Pass::module("lower-data", "Turn initialised locals and aggregate globals into flat data", run)
@@ -140,10 +140,9 @@ pub fn data_size(module: &Module) -> u64 {
     let tables = module.tables();
     for &id in tables.functions() {
         let f = module.function(id);
-        for value in f.values() {
-            constants.extend(f.as_global(value).and_then(|global| tables.global(global).initial.get()));
-            words.extend(large_word(&f, value));
-        }
+        let globals = f.values_of(Opcode::GET_GLOBAL).filter_map(|value| f.as_global(value));
+        constants.extend(globals.filter_map(|global| tables.global(global).initial.get()));
+        words.extend(f.values_of(Opcode::CONST).filter_map(|value| large_word(&f, value)));
     }
     let size_of = |&constant: &Constant| tables.size_of(tables.constant_data(constant).ty).next_multiple_of(8);
     constants.iter().map(size_of).fold(8 * words.len() as u64, u64::saturating_add)

@@ -6,7 +6,7 @@
 
 use swayopt_plugin::{Builder, ConstantData, Field, Function, Local, Opcode, Pass, SideTable, Type, TypeKind, Value};
 
-use crate::values::{instructions_where, is_all_zero, store_unless_never};
+use crate::values::{is_all_zero, store_unless_never};
 
 pub const PASS: Pass =
     Pass::function("lower-init-aggr", "Turn init_aggr into stores and copies", run).category("lowering").mandatory();
@@ -26,7 +26,7 @@ struct Home {
 }
 
 fn run(f: &mut Function) {
-    let inits = instructions_where(f, |value| f.opcode(value) == Opcode::INIT_AGGR);
+    let inits = f.instructions_of(Opcode::INIT_AGGR).collect::<Vec<_>>();
     if inits.is_empty() {
         return;
     }

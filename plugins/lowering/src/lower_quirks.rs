@@ -33,6 +33,9 @@ fn run(f: &mut Function) {
     fold_clear_status(f);
     let (mut calls_contract, mut may_write_nothing) = (false, false);
     for value in f.values() {
+        if !f.opcode(value).is_instruction() {
+            continue;
+        }
         if is_missing_operand(f, value) {
             let unit = f.word(Type::UNIT, 0);
             f.replace_uses(value, unit);
@@ -55,11 +58,8 @@ fn run(f: &mut Function) {
 }
 
 fn fold_clear_status(f: &mut Function) {
-    let is_reader = |&value: &Value| {
-        matches!(f.opcode(value), Opcode::ASM | Opcode::READ_REGISTER)
-            && f.effects(value).contains(Effects::READS_STATUS)
-    };
-    let mut readers: Vec<_> = f.values().filter(is_reader).collect();
+    let candidates = f.values_of(Opcode::ASM).chain(f.values_of(Opcode::READ_REGISTER));
+    let mut readers: Vec<_> = candidates.filter(|&value| f.effects(value).contains(Effects::READS_STATUS)).collect();
     if readers.is_empty() {
         return;
     }
@@ -112,7 +112,7 @@ fn end_frame_with_spare_word(f: &mut Function) {
 
 /// The edge that each `cbr` with a known condition takes.
 fn decided_edges(f: &Function) -> Vec<Edge> {
-    if f.blocks().nth(1).is_none() {
+    if !f.may_have(Opcode::CBR) {
         return Vec::new();
     }
     let model = Model::of_constants(f);

@@ -17,7 +17,7 @@ const GM_ADDRESSES: [u64; 2] = [2, 6];
 fn analyse(f: &Function) -> Facts {
     let summaries: Summaries = f.analysis();
     let heap_is_watched = summaries.of_module().contains(Effects::READS_HEAP_POINTER);
-    trace(f, &f.analysis(), heap_is_watched, |callee, position| summaries.param(callee, position)).alias.into()
+    trace(f, &f.postorder(), heap_is_watched, |callee, position| summaries.param(callee, position)).alias.into()
 }
 
 pub struct Traced {

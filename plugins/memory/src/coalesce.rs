@@ -34,8 +34,11 @@ struct Coalescer {
 fn run(f: &mut Function) {
     let is_copy =
         |&instruction: &Value| bulk::copy_size(f, instruction).is_some_and(|size| size > 0) && !f.is_used(instruction);
+    if !f.may_have(Opcode::MEM_COPY_VAL) && !f.may_have(Opcode::MEM_COPY_BYTES) || f.locals().next().is_none() {
+        return;
+    }
     let copies: Vec<_> = f.all_instructions().filter(is_copy).collect();
-    if copies.is_empty() || f.locals().next().is_none() {
+    if copies.is_empty() {
         return;
     }
     let (alias, layout) = (f.analysis::<Alias>(), Layout::of(f));

@@ -29,7 +29,7 @@ impl Layout {
     pub const UNREACHABLE: u32 = u32::MAX;
 
     pub fn of(f: &Function) -> Self {
-        let blocks: Vec<_> = f.analysis::<Postorder>().reversed().collect();
+        let blocks: Vec<_> = f.postorder().reversed().collect();
         let mut numbers = SideTable::filled(f.block_bound(), Self::UNREACHABLE);
         (0..).zip(&blocks).for_each(|(number, &block)| numbers[block] = number);
         // Searching backwards from each block in turn gives every block its lowest target first.
@@ -58,10 +58,11 @@ pub fn collect(f: &Function, alias: &Alias, summaries: &Summaries, layout: &Layo
             && !flags_of(f, *object).contains(ParamFlags::SCRATCH)
     };
     let seen: Vec<_> = (0..alias.objects.len()).filter(|&index| is_seen_by_caller(&alias.objects[index])).collect();
-    let mut time = 0;
+    let (mut time, mut touches) = (0, Touches::new());
     for (block, &handle) in (0..).zip(&layout.blocks) {
         for instruction in f.instructions(handle) {
-            for Touch { region, writes, definite, .. } in alias.touches(f, summaries, instruction) {
+            alias.find_touches(f, summaries, instruction, &mut touches);
+            for &Touch { region, writes, definite, .. } in &touches {
                 if alias.object(region).exposure == Exposure::PRIVATE {
                     let is_fixed = region.base == Value::NONE;
                     let extent = if is_fixed { Extent { start: region.start, end: region.end } } else { Extent::ALL };

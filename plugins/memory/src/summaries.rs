@@ -72,7 +72,7 @@ impl Progress {
 
     fn add_untraced(&mut self, f: &Function) {
         let (mut total, mut direct) = (ANY_MEMORY | Effects::CONTROL, Effects::empty());
-        for &block in f.analysis::<Postorder>().blocks() {
+        for &block in f.postorder().blocks() {
             f.instructions(block).for_each(|instruction| total |= self.effects_of(f, instruction, &mut direct));
         }
         self.effects[f.id().index()] = total - STATUS;
@@ -80,7 +80,7 @@ impl Progress {
     }
 
     fn add(&mut self, f: &Function) {
-        let order: Postorder = f.analysis();
+        let order = f.postorder();
         let param = |callee: FunctionId, position| self.params[self.first_params[callee.index()] as usize + position];
         let Traced { alias, escapes } = alias::trace(f, &order, false, param);
         let unused = |&arg| match alias.place(f, arg).object {
@@ -91,6 +91,7 @@ impl Progress {
         };
         let mut params: smallvec::SmallVec<[_; 8]> = f.params().iter().map(unused).collect();
         let (mut total, mut direct) = (Effects::empty(), Effects::empty());
+        let mut touches = Touches::new();
         let mut visited = SideTable::<Block, bool>::new(f.block_bound());
         for block in order.reversed() {
             visited[block] = true;
@@ -101,9 +102,9 @@ impl Progress {
                 let effects = self.effects_of(f, instruction, &mut direct);
                 total |= effects - ANY_MEMORY - STATUS;
                 if effects.intersects(ANY_MEMORY) || f.opcode(instruction) == Opcode::CALL {
-                    for &touch in &alias.touches_given(f, instruction, effects, param) {
-                        total |= note_touch(f, &alias, touch, &mut params);
-                    }
+                    alias.add_touches(f, instruction, effects, param, &mut touches);
+                    touches.iter().for_each(|&touch| total |= note_touch(f, &alias, touch, &mut params));
+                    touches.clear();
                 }
             }
         }

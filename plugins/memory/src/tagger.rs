@@ -67,7 +67,7 @@ fn drop_shared_arguments(
     }
     let heap_is_watched = summaries.of_module().contains(Effects::READS_HEAP_POINTER);
     let alias =
-        crate::alias::trace(f, &f.analysis(), heap_is_watched, |callee, position| summaries.param(callee, position))
+        crate::alias::trace(f, &f.postorder(), heap_is_watched, |callee, position| summaries.param(callee, position))
             .alias;
     for site in calls {
         if hopeful[site.callee].is_empty() {

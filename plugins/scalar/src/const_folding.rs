@@ -14,10 +14,13 @@ pub const PASS: Pass = Pass::function("const-folding", "Evaluate operations on c
 
 fn run(f: &mut Function) {
     for instruction in reachable_instructions(f) {
-        if let Some(new) = fold(f, instruction).filter(|_| !feeds_status(f, instruction)) {
-            f.replace_word(instruction, new);
-        } else {
+        let opcode = f.opcode(instruction);
+        if opcode == Opcode::CBR {
             fold_branch(f, instruction);
+        } else if (opcode.is_binary() || matches!(opcode, Opcode::NOT | Opcode::BITCAST | Opcode::ASM))
+            && let Some(new) = fold(f, instruction).filter(|_| !feeds_status(f, instruction))
+        {
+            f.replace_word(instruction, new);
         }
     }
 }

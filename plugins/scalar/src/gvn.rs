@@ -42,15 +42,15 @@ fn run(f: &mut Function) {
     let (dominators, flags) = (f.analysis::<Dominators>(), f.analysis::<Flags>().states(f));
     // In this order, an entry that does not dominate one block dominates no later one.
     let mut known = FxHashMap::with_capacity_and_hasher(f.instruction_count() / 2, Default::default());
-    let summaries = f.analysis::<Summaries>();
+    let summaries = f.may_have(Opcode::CALL).then(|| f.analysis::<Summaries>());
     for &block in dominators.preorder() {
         merge_args(f, block);
         let mut next = f.first(block);
         while let Some(instruction) = next {
             next = f.next(instruction);
             // A call that has returned once returns again.
-            let effects = match f.as_call(instruction) {
-                Some(callee) => summaries.of_function(callee).difference(Effects::CONTROL),
+            let effects = match f.as_call(instruction).zip(summaries.as_ref()) {
+                Some((callee, summaries)) => summaries.of_function(callee).difference(Effects::CONTROL),
                 None => f.effects(instruction),
             };
             if !effects.is_repeatable() || f.opcode(instruction).is_terminator() {

@@ -9,6 +9,7 @@ mod adce;
 mod arrival;
 mod bdce;
 mod call_bounds;
+mod ccp;
 mod const_folding;
 mod contents;
 mod correlated_propagation;
@@ -32,6 +33,7 @@ swayopt_plugin::export_passes![
     adce::PASS,
     bdce::PASS,
     call_bounds::PASS,
+    ccp::PASS,
     const_folding::PASS,
     correlated_propagation::PASS,
     flags::PASS,

@@ -84,11 +84,10 @@ fn run(module: &mut Module<'_>) {
     let policy = Policy { rate, only_certain: goal == "shrink", counts_gas: matches!(&*goal, "balance" | "gas") };
     let forecasts = goal != "quick";
     for _ in 0..if module.option("waves") || !forecasts { 1 } else { WAVE_LIMIT } {
-        let graph = CallGraph::of(module);
-        if graph.callers_first().all(|function| graph.calls_in(function).is_empty()) {
+        if !module.tables().functions().iter().any(|&function| module.function(function).may_have(Opcode::CALL)) {
             break;
         }
-        let mut wave = Wave::survey(module, graph, forecasts);
+        let mut wave = Wave::survey(module, CallGraph::of(module), forecasts);
         if forecasts {
             wave.choose(module, &policy)
         } else {

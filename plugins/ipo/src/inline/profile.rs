@@ -1,5 +1,6 @@
 //! What the inliner knows about a function, whoever calls it.
 
+use smallvec::SmallVec;
 use swayopt_plugin::*;
 
 use super::sketch::{Kind, Sketch, Source};
@@ -36,7 +37,7 @@ impl LocalUse {
 #[derive(Clone)]
 pub struct Profile {
     /// The reachable blocks, in reverse postorder.
-    pub blocks: Vec<Block>,
+    pub blocks: SmallVec<[Block; 4]>,
     pub sketch: Sketch,
     /// For a function that makes calls, how often each block runs.
     pub weights: SideTable<Block, i32>,
@@ -83,7 +84,7 @@ impl Profile {
     fn of(module: &Module<'_>, graph: &CallGraph, function: FunctionId, forecasts: bool) -> Self {
         let f = module.function(function);
         let order = Postorder::of(&f);
-        let blocks: Vec<Block> = order.reversed().collect();
+        let blocks: SmallVec<[Block; 4]> = order.reversed().collect();
         let sketch = if forecasts { Sketch::of(&f, &blocks) } else { Sketch::default() };
         let is_fragile = is_fragile(&f);
         let (hint, frame_bytes) = (Hint::of(&f), price::frame_bytes(&f));

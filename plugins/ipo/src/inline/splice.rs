@@ -1,5 +1,6 @@
 //! Replaces one call by a copy of its callee.
 
+use smallvec::SmallVec;
 use swayopt_plugin::*;
 
 use crate::calls::{fit, is_value};
@@ -14,7 +15,7 @@ pub fn splice(f: &mut Function<'_>, call: Value, blocks: &[Block]) -> Vec<[Value
     let cloned = f.clone_blocks(callee, blocks, home);
     let entry = cloned.blocks[0];
     cloned.locals.iter().for_each(|&[_, local]| initialise(f, call, local));
-    let params = f.args(entry).to_vec();
+    let params = SmallVec::<[Value; 8]>::from_slice(f.args(entry));
     for (position, param) in params.into_iter().enumerate() {
         let (arg, ty) = (f.operand(call, position), f.ty(param));
         let arg = fit(&mut f.before(call), arg, ty);
@@ -22,16 +23,15 @@ pub fn splice(f: &mut Function<'_>, call: Value, blocks: &[Block]) -> Vec<[Value
     }
 
     let last_of = |&block: &Block| f.terminator(block);
-    let exits: Vec<Value> = cloned.blocks.iter().map(last_of).filter(|&last| f.opcode(last) == Opcode::RET).collect();
+    let exits: SmallVec<[Value; 4]> =
+        cloned.blocks.iter().map(last_of).filter(|&last| f.opcode(last) == Opcode::RET).collect();
     let result_type = f.ty(call);
     let has_result = is_value(result_type) && f.is_used(call);
     let first = f.first(entry).expect("a block has a terminator");
     let result = if let (&[ret], 1) = (exits.as_slice(), blocks.len()) {
         let value = f.operand(ret, 0);
         let result = has_result.then(|| fit(&mut f.before(ret), value, result_type));
-        while let Some(instruction) = f.first(entry).filter(|&instruction| instruction != ret) {
-            f.move_to(instruction, f.position_before(call));
-        }
+        f.move_run(f.first(entry).unwrap_or(ret), ret, f.position_before(call));
         result
     } else {
         let rest = f.add_block("returned", cloned.blocks[blocks.len() - 1]);
@@ -51,7 +51,8 @@ pub fn splice(f: &mut Function<'_>, call: Value, blocks: &[Block]) -> Vec<[Value
         f.replace_uses(call, result);
     }
     f.erase(call);
-    cloned.values.into_iter().filter(|&[_, copy]| f.opcode(copy) == Opcode::CALL).collect()
+    let calls = cloned.values.iter().copied().filter(|&[_, copy]| f.opcode(copy) == Opcode::CALL);
+    calls.take(f.callee(callee).at_most(Opcode::CALL)).collect()
 }
 
 /// A mutable local gets its initial value when its function starts, which is now each time that

@@ -10,15 +10,15 @@ const REGIONS_PER_LOG: usize = 12;
 
 /// A region goes to the iterated dominance frontier of the blocks that write it.
 pub fn written_before_joins(f: &Function, history: &History, dominators: &Dominators) -> SideTable<Block, Vec<Region>> {
-    let mut joins = SideTable::<Block, Vec<Region>>::new(f.block_bound());
     if f.blocks().all(|block| f.incoming(block).len() < 2) {
-        return joins;
+        return SideTable::new(0);
     }
+    let mut joins = SideTable::<Block, Vec<Region>>::new(f.block_bound());
     let frontiers = DominanceFrontiers::of(f, dominators);
-    let mut writes = Vec::new();
+    let (mut writes, mut touches) = (Vec::new(), Touches::new());
     for &block in dominators.preorder().iter().filter(|&&block| frontiers.frontier(block).next().is_some()) {
         for instruction in f.instructions(block) {
-            let touches = history.alias.touches(f, &history.summaries, instruction);
+            history.alias.find_touches(f, &history.summaries, instruction, &mut touches);
             if !touches.is_empty() || f.as_call(instruction).is_some() {
                 history.for_each_write(f, instruction, &touches, |region, _| writes.push((region, block)));
             }

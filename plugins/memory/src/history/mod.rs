@@ -61,8 +61,10 @@ pub struct History {
 pub fn walk(f: &mut Function, mut visit: impl FnMut(&mut Function, &History, Value, &[Touch])) {
     let (alias, summaries, dominators): (Alias, Summaries, Dominators) = (f.analysis(), f.analysis(), f.analysis());
     let logs = vec![Vec::new(); alias.objects.len()];
-    let mut history = History { alias, summaries, logs, trail: Vec::new(), last_write: 0, now: 1 };
+    let mut history =
+        History { alias, summaries, logs, trail: Vec::with_capacity(f.instruction_count() / 2), last_write: 0, now: 1 };
     let joins = joins::written_before_joins(f, &history, &dominators);
+    let mut touches = Touches::new();
     let mut scopes = Vec::<(Block, usize, Time)>::new();
     for &block in dominators.preorder() {
         while let Some((_, records, last_write)) = scopes.pop_if(|scope| !dominators.dominates(scope.0, block)) {
@@ -80,7 +82,7 @@ pub fn walk(f: &mut Function, mut visit: impl FnMut(&mut Function, &History, Val
         let mut next = f.first(block);
         while let Some(instruction) = next {
             next = f.next(instruction);
-            let touches = history.alias.touches(f, &history.summaries, instruction);
+            history.alias.find_touches(f, &history.summaries, instruction, &mut touches);
             if touches.is_empty() && f.as_call(instruction).is_none() {
                 continue;
             }

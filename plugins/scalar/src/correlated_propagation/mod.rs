@@ -13,7 +13,6 @@ use crate::const_folding::fold_branch;
 use crate::edits::{edge_for, feeds_status, is_number, is_pointer, reachable_instructions, word_operands};
 
 pub const PASS: Pass = Pass::function("correlated-propagation", "Fold what earlier branches and checks decide", run)
-    .aliases(&["ccp"])
     .category("scalar")
     .requires(&[ValueRanges::NAME, Dominators::NAME])
     .followed_by(&["simplify-cfg", "instcombine"]);

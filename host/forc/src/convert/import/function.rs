@@ -18,7 +18,7 @@ struct FunctionImporter<'a, 'm, 'eng> {
     body: FunctionState,
     locals: HashMap<sway::LocalVar, Local>,
     blocks: HashMap<sway::Block, Block>,
-    /// A value that is used before its definition maps to a placeholder until then.
+    /// An instruction is a `nop` until its turn comes, so that the function ends up compact.
     values: HashMap<sway::Value, Value>,
 }
 
@@ -34,10 +34,10 @@ pub(super) fn import(module: &mut Importer, function: sway::Function) -> Result<
         blocks: HashMap::new(),
         values: HashMap::new(),
     };
-    importer.body.reserve(function.num_instructions(ir));
+    importer.body.reserve(function.num_instructions(ir) * 3 / 2 + 4);
     importer.declare(function)?;
-    for (block, value) in function.instruction_iter(ir) {
-        importer.instruction(importer.blocks[&block], value)?;
+    for (_, value) in function.instruction_iter(ir) {
+        importer.instruction(value)?;
     }
     Ok(importer.body)
 }
@@ -68,27 +68,30 @@ impl FunctionImporter<'_, '_, '_> {
                 self.body.set_marked_mut(value, arg.get_argument(ir).is_some_and(|arg| !arg.is_immutable));
                 self.values.insert(arg, value);
             }
+            for instruction in block.instruction_iter(ir) {
+                let metadata = self.module.metadata(instruction.get_metadata(ir));
+                let value = self.body.insert(Position::end_of(new), Opcode::NOP, Type::NONE, 0, &[], metadata);
+                self.values.insert(instruction, value);
+            }
         }
         Ok(())
     }
 
     fn operand(&mut self, value: sway::Value) -> Result<Value> {
         if let Some(&known) = self.values.get(&value) {
+            if self.body.ty(known) == Type::NONE {
+                self.body.set_type(known, self.module.type_of(value)?);
+            }
             return Ok(known);
         }
-        let converted = if let Some(&constant) = value.get_constant(self.module.ir) {
-            let constant = self.module.initial(Some(constant))?;
-            self.body.constant(&self.module.module.tables, constant)
-        } else {
-            let placeholder = self.body.placeholder();
-            self.body.set_type(placeholder, self.module.type_of(value)?);
-            placeholder
-        };
+        let &constant = value.get_constant(self.module.ir).context("an operand is defined in no block")?;
+        let constant = self.module.initial(Some(constant))?;
+        let converted = self.body.constant(&self.module.module.tables, constant);
         self.values.insert(value, converted);
         Ok(converted)
     }
 
-    fn instruction(&mut self, block: Block, value: sway::Value) -> Result<()> {
+    fn instruction(&mut self, value: sway::Value) -> Result<()> {
         let ir = self.module.ir;
         let op = &value.get_instruction(ir).context("a block holds a value that is no instruction")?.op;
         let (opcode, imm, inputs) = self.operation(op)?;
@@ -103,14 +106,11 @@ impl FunctionImporter<'_, '_, '_> {
             _ if opcode == Opcode::WIDE => Type::UNIT,
             _ => self.module.type_of(value)?,
         };
-        let metadata = self.module.metadata(value.get_metadata(ir));
-        let new = self.body.insert(Position::end_of(block), opcode, ty, imm, &operands, metadata);
+        let new = self.values[&value];
+        self.body.rewrite(new, opcode, ty, imm, &operands);
         for (index, input) in inputs.iter().enumerate().filter(|(_, input)| input.is_constant(ir)) {
             let span = self.module.metadata(input.get_metadata(ir));
             self.body.set_use_metadata(self.body.use_of(new, index), span);
-        }
-        if let Some(placeholder) = self.values.insert(value, new) {
-            self.body.replace_uses(placeholder, new);
         }
         Ok(())
     }
