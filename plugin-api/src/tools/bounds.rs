@@ -23,7 +23,7 @@ const EDGE_LIMIT: usize = 4;
 pub struct Bounds {
     /// The least value.
     pub low: u64,
-    /// The greatest value.
+    /// The greatest value. It is no more than `bits`.
     pub high: u64,
     /// The bits that may be set.
     pub bits: u64,
@@ -57,8 +57,9 @@ impl Bounds {
 
     /// Parts that contradict each other describe code that never runs, of which anything is true.
     fn new(low: u64, high: u64, bits: u64) -> Self {
+        let bits = bits & smear(high);
         let high = high.min(bits);
-        if low >= high { Self::exactly(high) } else { Self { low, high, bits: bits & smear(high) } }
+        if low >= high { Self::exactly(high) } else { Self { low, high, bits } }
     }
 
     /// The word, if only one is possible.
@@ -244,6 +245,10 @@ mod tests {
         let members: Vec<_> = WORDS
             .iter()
             .flat_map(|&word| WORDS.map(|other| (word, Bounds::exactly(word).union(Bounds::exactly(other)))))
+            // What a test for inequality leaves of two words.
+            .flat_map(|(word, pair)| {
+                [(word, pair), (word, pair.without(if word == pair.low { pair.high } else { pair.low }))]
+            })
             .collect();
         for opcode in (Opcode::ADD.0..=Opcode::GT.0).map(Opcode) {
             for (&(a, of_a), &(b, of_b)) in members.iter().flat_map(|a| members.iter().map(move |b| (a, b))) {
@@ -251,7 +256,9 @@ mod tests {
                 assert!(exact || !Bounds::is_safe(opcode, of_a, of_b), "{opcode:?} {a} {b}");
                 for claim in [false, exact] {
                     let bounds = Bounds::of_binary(opcode, of_a, of_b, claim);
-                    let holds = (bounds.low..=bounds.high).contains(&result) && result & !bounds.bits == 0;
+                    let holds = (bounds.low..=bounds.high).contains(&result)
+                        && result & !bounds.bits == 0
+                        && bounds.high <= bounds.bits;
                     assert!(holds, "{opcode:?} of {a} in {of_a:?} and {b} in {of_b:?} is not in {bounds:?}");
                 }
             }

@@ -20,12 +20,17 @@ def measure(command: list[str]) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
+def best_of(runs: int, command: list[str]) -> tuple[float, float]:
+    return min(measure(command) for _ in range(runs))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--opt", default="target/release/opt")
     parser.add_argument("--levels", nargs="+", default=["O0", "O1", "O2", "O3", "Os"])
     parser.add_argument("--shapes", nargs="+", default=list(SHAPES), choices=list(SHAPES))
     parser.add_argument("--size", type=int, default=3000, help="the smaller of the two sizes")
+    parser.add_argument("--runs", type=int, default=3, help="take the quickest of this many runs")
     parser.add_argument("--print", action="store_true", help="print the shapes' IR, and measure nothing")
     args = parser.parse_args()
     if args.print:
@@ -43,7 +48,7 @@ def main() -> None:
                     subprocess.run(printer, stdout=out, check=True)
             for level in args.levels:
                 (time, memory), (more_time, more_memory) = (
-                    measure([args.opt, "-j1", f"-{level}", str(file)]) for file in files
+                    best_of(args.runs, [args.opt, "-j1", f"-{level}", str(file)]) for file in files
                 )
                 times = f"{time:9.3f}{more_time:9.3f}{more_time / time:8.1f}"
                 memories = f"{memory:8.0f}{more_memory:8.0f}{more_memory / memory:8.1f}"

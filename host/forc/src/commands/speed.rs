@@ -84,14 +84,15 @@ pub fn run(command: &Command, host: Optimizer) -> Result<()> {
         let walk = Walk { project: &project, outputs, with_tests: command.tests, shows_warnings: false, shared };
         let mut measure = |program: &Program| {
             let stock = back_end::assemble(program.handler, &program.stock_ir()?.ir, program.config);
-            let module = convert::import(&program.unoptimised_ir()?.ir)?;
-            if program.role == Role::Output && module.instruction_count() > 0 {
+            let ir = program.unoptimised_ir()?.ir;
+            let instructions = convert::import(&ir)?.instruction_count();
+            if program.role == Role::Output && instructions > 0 {
                 rows.push(Row {
                     name: project.name(program.node).to_owned(),
-                    instructions: module.instruction_count(),
+                    instructions,
                     stock: stopwatch.stock(program)?,
-                    same_list: stopwatch.ours(program, &module, &same_list)?,
-                    level: stopwatch.ours(program, &module, &level)?,
+                    same_list: stopwatch.ours(program, &ir, &same_list)?,
+                    level: stopwatch.ours(program, &ir, &level)?,
                 });
             }
             Ok(stock?.executable.bytes)
@@ -129,12 +130,12 @@ impl Stopwatch<'_> {
         Ok(Timing { one_thread_ms, two_threads_ms, bytes })
     }
 
-    fn ours(&self, program: &Program, module: &Module, pipeline: &Pipeline) -> Result<Timing> {
+    fn ours(&self, program: &Program, ir: &sway_ir::Context, pipeline: &Pipeline) -> Result<Timing> {
         let on = |threads| {
             let options = RunOptions { jobs: NonZeroUsize::new(threads), ..RunOptions::default() };
             let optimise =
                 |module: &mut Module| Ok(self.optimiser.host.run(module, pipeline, &options, &mut ()).map(drop)?);
-            self.best(|| Ok(module.clone()), optimise)
+            self.best(|| convert::import(ir), optimise)
         };
         let (([one_thread_ms, _], _), ([_, two_threads_ms], optimised)) = (on(1)?, on(2)?);
         let bytes = codegen::assemble_program(&optimised, program)?.executable.bytes.len();

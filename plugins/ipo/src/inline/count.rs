@@ -2,29 +2,33 @@
 
 use swayopt_plugin::*;
 
-use super::profile::Profiles;
-use crate::price;
+use super::{COPY_LIMIT, forecast::SHRINK_LIMIT, profile::Profiles};
+use crate::{calls::Hint, price};
 
-/// Prologues and moves of arguments make a call dearer than it looks.
-const SLACK: i32 = 2;
-/// Addresses and casts count for nothing, so this bounds what one call can bring with it.
-const INSTRUCTION_LIMIT: usize = 48;
-
-/// The functions that stay tiny once their own tiny callees are inlined.
-pub fn tiny_functions(module: &Module<'_>, graph: &CallGraph, profiles: &Profiles) -> SideTable<FunctionId, bool> {
+/// The functions that stay tiny once their own tiny callees are inlined, and those that ask to be inlined.
+pub fn tiny_functions(
+    module: &Module<'_>,
+    graph: &CallGraph,
+    profiles: &Profiles,
+    threshold: i64,
+) -> SideTable<FunctionId, bool> {
+    // Addresses and casts count for nothing in a size, so the instructions have a limit of their own.
+    let (slack, instruction_limit) = ((threshold / 6) as i32, (4 * threshold).max(SHRINK_LIMIT.into()) as usize);
     let bound = module.tables().function_bound();
     let mut is_tiny = SideTable::new(bound);
     // The size of each tiny function, and the number of its instructions.
     let mut totals = SideTable::<FunctionId, (i32, usize)>::new(bound);
     for &function in graph.callees_first() {
         let profile = &profiles[function];
-        if !profile.is_inlinable || profile.instructions > INSTRUCTION_LIMIT {
+        let is_asked = profile.hint == Hint::Always;
+        let limit = if is_asked { instruction_limit.max(COPY_LIMIT as usize) } else { instruction_limit };
+        if !profile.is_inlinable || profile.instructions > limit {
             continue;
         }
         let f = module.function(function);
-        let (mut size, mut instructions) = (0, profile.instructions);
+        let (mut size, mut instructions) = (0_i32, profile.instructions);
         for instruction in f.all_instructions() {
-            size += match f.opcode(instruction) {
+            let own = match f.opcode(instruction) {
                 Opcode::GET_LOCAL | Opcode::GET_GLOBAL | Opcode::GET_ELEM_PTR | Opcode::BR | Opcode::RET => 0,
                 _ if f.retyped(instruction).is_some() => 0,
                 _ if let Some(callee) = f.as_call(instruction).filter(|&callee| is_tiny[callee]) => {
@@ -35,9 +39,10 @@ pub fn tiny_functions(module: &Module<'_>, graph: &CallGraph, profiles: &Profile
                 _ if let Some(asm) = f.as_asm(instruction) => f.tables().asm_data(asm).ops.len().min(1 << 10) as i32,
                 _ => 1,
             };
+            size = size.saturating_add(own);
         }
         let call = price::call(profile.linkage.parameters, profile.linkage.has_result);
-        is_tiny[function] = size <= call + SLACK && instructions <= INSTRUCTION_LIMIT;
+        is_tiny[function] = (is_asked || size <= call + slack) && instructions <= limit;
         totals[function] = (size, instructions);
     }
     is_tiny

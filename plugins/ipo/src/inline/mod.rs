@@ -44,7 +44,8 @@ pub const PASS: Pass = Pass::module("inline", "Inline the calls that cost more t
         ),
         PassOption::new(
             "threshold",
-            "Instructions of growth to accept for each 20 gas saved, or for each call under `size`; fourfold under `gas`",
+            "Instructions of growth to accept for each 20 gas saved, or for each call under `size`; fourfold under `gas`, \
+             and a sixth for each call under `quick`",
             OptionDefault::Number(12),
         ),
         PassOption::new("waves", "Stop after one wave, to alternate with other passes", OptionDefault::Flag(false)),
@@ -91,7 +92,7 @@ fn run(module: &mut Module<'_>) {
         if forecasts {
             wave.choose(module, &policy)
         } else {
-            wave.choose_by_counting(module)
+            wave.is_tiny = count::tiny_functions(module, &wave.graph, &wave.profiles, threshold)
         }
         if !wave.apply(module) {
             break;
@@ -139,10 +140,6 @@ impl Wave {
     fn survey(module: &Module<'_>, graph: CallGraph, forecasts: bool) -> Self {
         let profiles = Profiles::of(module, &graph, forecasts);
         Self { graph, profiles, chosen: SideTable::new(0), is_tiny: SideTable::new(0), waits: SideTable::new(0) }
-    }
-
-    fn choose_by_counting(&mut self, module: &Module<'_>) {
-        self.is_tiny = count::tiny_functions(module, &self.graph, &self.profiles);
     }
 
     fn load(&self, function: FunctionId) -> Load {

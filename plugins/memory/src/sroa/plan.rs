@@ -174,8 +174,10 @@ fn slice_of(
         }
         Opcode::INIT_AGGR => return None,
         // Even a write of no bytes needs an address that may be written.
-        Opcode::ASM | Opcode::STATE_READ_SLOT | Opcode::STATE_LOAD_QUAD_WORD
-            if own().next().is_none() && f.effects(instruction).contains(Effects::WRITES_MEMORY) =>
+        opcode
+            if bulk::may_write_nothing(opcode)
+                && own().next().is_none()
+                && f.effects(instruction).contains(Effects::WRITES_MEMORY) =>
         {
             return None;
         }
