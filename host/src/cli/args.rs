@@ -103,7 +103,7 @@ enum Part {
 impl Args for Passes {
     fn augment_args(command: Command) -> Command {
         let flag = |name, value, help| Arg::new(name).long(name).value_name(value).help(help).action(ArgAction::Append);
-        let help = "Passes, @categories and levels, such as 'inline<threshold=40>,repeat(@constants,dce)'";
+        let help = "Passes, @categories and levels, such as 'inline<threshold=40>,repeat(@scalar,dce)'";
         let file = flag("passes-file", "FILE", "The same from a file, which may also redefine a level");
         command.arg(flag("passes", "PIPELINE", help)).arg(file.value_parser(value_parser!(PathBuf)))
     }

@@ -1,4 +1,4 @@
-//! Turns the flags that depend on plugins (`-dce`, `-@constants`, `--inline-threshold=40`) into ones that `clap` knows.
+//! Turns the flags that depend on plugins (`-dce`, `-@scalar`, `--inline-threshold=40`) into ones that `clap` knows.
 
 use std::{
     ffi::{OsStr, OsString},

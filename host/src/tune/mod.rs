@@ -136,12 +136,18 @@ mod tests {
     fn the_result_is_the_best_that_passes_the_check() {
         let optimizer = Optimizer::bundled().unwrap();
         let start = optimizer.plan_text("O0").unwrap();
-        let options = TuneOptions { gas_weight: 1.0, seed: 0, trials: 2000, time_limit: None };
-        let mut most = 0;
-        let tuned =
-            tune(&optimizer.registry, &start, &mut Greedy, &options, |best| most = gvns(&best.pipeline)).unwrap();
-        assert!(most > 1);
-        assert_eq!((gvns(&tuned.pipeline), tuned.gas), (1, 0.5));
-        assert!(tuned.pipeline.to_string().ends_with(&start.to_string()));
+        let tuned_with = |seed| {
+            let options = TuneOptions { gas_weight: 1.0, seed, trials: 2000, time_limit: None };
+            let mut bests = Vec::new();
+            let note = |best: &Tuned| bests.push(gvns(&best.pipeline));
+            let tuned = tune(&optimizer.registry, &start, &mut Greedy, &options, note).unwrap();
+            assert!(bests.iter().any(|&count| count > 1));
+            // A search may go from none to several in one trial.
+            let expected = if bests.contains(&1) { (1, 0.5) } else { (0, 1.0) };
+            assert_eq!((gvns(&tuned.pipeline), tuned.gas), expected);
+            assert!(tuned.pipeline.to_string().ends_with(&start.to_string()));
+            expected.0
+        };
+        assert!([0, 1, 2].map(tuned_with).contains(&1));
     }
 }

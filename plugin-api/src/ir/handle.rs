@@ -106,3 +106,11 @@ pub struct Edge {
     /// 0 for a `br` and the true edge of a `cbr`; 1 for the false edge.
     pub slot: u32,
 }
+
+impl Edge {
+    /// The other edge of a `cbr`.
+    #[inline]
+    pub fn sibling(self) -> Self {
+        Self { slot: 1 - self.slot, ..self }
+    }
+}

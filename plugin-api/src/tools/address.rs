@@ -83,13 +83,33 @@ impl Function<'_> {
         self.known_word(count)?.checked_mul(self.size_of(Type(self.imm(alloc) as u32)))
     }
 
-    /// `address` as a base and a constant distance in bytes from it.
-    pub fn split_address(&self, mut address: Value) -> (Value, i64) {
-        let mut total = 0;
-        for _ in 0..CHAIN_LIMIT {
-            let Some((base, distance)) = self.address_step(address) else { break };
-            (address, total) = (base, total + distance);
+    /// As [`Self::address_step`], unless `value` is integer arithmetic, whose check must stay, or writes memory.
+    #[inline]
+    pub fn free_step(&self, value: Value) -> Option<(Value, i64)> {
+        match self.opcode(value) {
+            Opcode::INIT_AGGR => None,
+            Opcode::ADD | Opcode::SUB if !self.tables().is_pointer(self.ty(value)) => None,
+            _ => self.address_step(value),
         }
-        (address, total)
     }
+
+    /// `address` as a base and a constant distance in bytes from it.
+    pub fn split_address(&self, address: Value) -> (Value, i64) {
+        follow(address, |value| self.address_step(value))
+    }
+
+    /// As [`Self::split_address`], by free steps alone, which can be made anywhere.
+    pub fn split_freely(&self, address: Value) -> (Value, i64) {
+        follow(address, |value| self.free_step(value))
+    }
+}
+
+#[inline]
+fn follow(mut address: Value, step: impl Fn(Value) -> Option<(Value, i64)>) -> (Value, i64) {
+    let mut total = 0;
+    for _ in 0..CHAIN_LIMIT {
+        let Some((base, distance)) = step(address) else { break };
+        (address, total) = (base, total + distance);
+    }
+    (address, total)
 }

@@ -14,6 +14,14 @@ impl Function<'_> {
         self.erase(instruction);
     }
 
+    /// Replaces `address` by that of `global`, under the type that it had.
+    pub fn replace_by_global(&mut self, address: Value, global: Global) {
+        let (ty, b) = (self.ty(address), &mut self.before(address));
+        let start = b.get_global(global);
+        let typed = b.coerce(start, ty);
+        self.replace(address, typed);
+    }
+
     /// Erases `value` if nothing needs it, and then whatever only it needed.
     pub fn erase_if_dead(&mut self, value: Value) {
         let mut pending = smallvec::SmallVec::<[Value; 16]>::from_slice(&[value]);

@@ -139,7 +139,7 @@ fn bypass(f: &mut Function, block: Block, ranks: &SideTable<Block, u32>) -> bool
     let mut changed = false;
     for edge in f.incoming(block).to_vec().into_iter().rev() {
         let Some((target, args)) = onward(f, edge, branch) else { continue };
-        let sibling = Edge { branch: edge.branch, slot: 1 - edge.slot };
+        let sibling = edge.sibling();
         let meets_sibling = f.opcode(edge.branch) == Opcode::CBR && f.target(sibling) == target;
         if target != block && !(meets_sibling && f.edge_args(sibling) != args) {
             f.set_edge(edge, target, &args);

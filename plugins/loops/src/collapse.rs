@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use swayopt_plugin::*;
 
 use crate::{
-    edits::{arithmetic, arithmetic_with, only, preheader, sibling},
+    edits::{arithmetic, arithmetic_with, only, preheader},
     rotate::rotate,
 };
 
@@ -83,7 +83,7 @@ impl<'a> Counted<'a> {
 
     /// The ways out, besides that of the counter's test.
     pub fn other_exits(self, f: &'a Function) -> impl Iterator<Item = Edge> + 'a {
-        self.loops.exits(f, self.it).filter(move |&edge| edge != sibling(self.counter.stays))
+        self.loops.exits(f, self.it).filter(move |&edge| edge != self.counter.stays.sibling())
     }
 
     /// Whether every iteration that goes round again runs `instruction`.
@@ -137,7 +137,7 @@ impl<'a> Counted<'a> {
             b.set_operand(entry, position, last);
         }
         let condition = f.operand(stays.branch, 0);
-        f.take_edge(sibling(stays));
+        f.take_edge(stays.sibling());
         f.erase_if_dead(condition);
     }
 }

@@ -6,11 +6,6 @@ use swayopt_plugin::*;
 /// Loops that hold deeper nests than this are left alone, so that no block is looked at without bound.
 pub const HEIGHT_LIMIT: u32 = 6;
 
-/// The other edge of a `cbr`.
-pub fn sibling(edge: Edge) -> Edge {
-    Edge { slot: 1 - edge.slot, ..edge }
-}
-
 /// The item, if there is exactly one.
 pub fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
     items.next().filter(|_| items.next().is_none())

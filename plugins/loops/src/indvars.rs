@@ -9,7 +9,7 @@ use swayopt_plugin::*;
 
 use crate::{
     collapse::starts_short,
-    edits::{HEIGHT_LIMIT, only, sibling},
+    edits::{HEIGHT_LIMIT, only},
 };
 
 pub const PASS: Pass = Pass::function("indvars", "Remove the checks that a loop's test implies", run)
@@ -158,7 +158,7 @@ impl Prover<'_> {
     /// A counter that steps by 1, from no further than its bound, has reached it when its test fails.
     fn use_bound_after_loop(&self, f: &mut Function) -> Option<()> {
         let Counter { induction, bound, stays, tests_next, .. } = self.counter.filter(|counter| counter.step == 1)?;
-        let (exit, last) = (sibling(stays), if tests_next { induction.next } else { induction.arg });
+        let (exit, last) = (stays.sibling(), if tests_next { induction.next } else { induction.arg });
         let bound = bound.get().unwrap_or_else(|| f.u64(0));
         let (low, high) = if induction.rises { (induction.start, bound) } else { (bound, induction.start) };
         let is_in_reach = tests_next || self.ranges.decide(f, Opcode::LT, high, low, stays.branch) == Some(false);

@@ -8,7 +8,7 @@
 use swayopt_plugin::*;
 
 use crate::{
-    edits::{HEIGHT_LIMIT, only, sibling},
+    edits::{HEIGHT_LIMIT, only},
     liveness::Classes,
     safety::{ORDERED, PAIRED},
 };
@@ -44,7 +44,7 @@ fn run(f: &mut Function) {
     for &block in dominators.preorder() {
         let Some(it) = homes[block] else { continue };
         for edge in f.outgoing(block).filter(|edge| f.opcode(edge.branch) == Opcode::CBR).collect::<Vec<_>>() {
-            let leaves = !loops.contains(it, f.target(edge)) && loops.contains(it, f.target(sibling(edge)));
+            let leaves = !loops.contains(it, f.target(edge)) && loops.contains(it, f.target(edge.sibling()));
             if leaves && !f.edge_args(edge).is_empty() {
                 f.split_edge(edge);
             }

@@ -13,7 +13,7 @@ use swayopt_plugin::*;
 use crate::{
     affine::Affine,
     collapse::{distance, starts_short},
-    edits::{arithmetic_with, only, preheader, sibling},
+    edits::{arithmetic_with, only, preheader},
     safety::{ORDERED, is_in_bounds},
 };
 
@@ -175,7 +175,7 @@ fn test_for_last_value(f: &mut Function, loops: &Loops, it: Loop) -> Option<()> 
 
 /// Makes `stays` the true edge of its branch, which then tests `word` for non-zero.
 fn go_on_while(f: &mut Function, stays: Edge, word: Value) {
-    let leaves = sibling(stays);
+    let leaves = stays.sibling();
     let (old, ways) =
         (f.operand(stays.branch, 0), [stays, leaves].map(|edge| (f.target(edge), f.edge_args(edge).to_vec())));
     let mut b = f.before(stays.branch);

@@ -62,14 +62,6 @@ fn shared_global(module: &mut Module, pool: &mut Pool, original: Constant) -> Gl
     global
 }
 
-/// Replaces `address` with that of `global`, under the type that it had.
-fn redirect(f: &mut Function, address: Value, global: Global) {
-    let (ty, b) = (f.ty(address), &mut f.before(address));
-    let start = b.get_global(global);
-    let typed = b.coerce(start, ty);
-    f.replace(address, typed);
-}
-
 fn lower_locals(module: &mut Module, id: FunctionId, pool: &mut Pool) {
     let f = module.function(id);
     let locals: Vec<(Local, LocalData)> =
@@ -80,7 +72,7 @@ fn lower_locals(module: &mut Module, id: FunctionId, pool: &mut Pool) {
     let fixed_value = |address: Value| Some((address, f.local(f.as_local(address)?).fixed_value()?));
     for (address, constant) in f.all_instructions().filter_map(fixed_value).collect::<Vec<_>>() {
         let global = shared_global(module, pool, constant);
-        redirect(&mut module.edit(id), address, global);
+        module.edit(id).replace_by_global(address, global);
     }
     for (local, data) in locals.into_iter().rev() {
         if data.mutable {
@@ -125,7 +117,7 @@ fn flatten_globals(module: &mut Module, functions: &[FunctionId]) {
         let f = &mut module.edit(id);
         let flattened = |address: Value| Some((address, f.as_global(address).filter(|&global| is_flattened[global])?));
         for (address, global) in f.values().filter_map(flattened).collect::<Vec<_>>() {
-            redirect(f, address, global);
+            f.replace_by_global(address, global);
         }
     }
 }

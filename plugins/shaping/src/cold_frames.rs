@@ -10,7 +10,7 @@ use swayopt_plugin::{
     fuel,
 };
 
-use crate::{address::free_step, goal};
+use crate::goal;
 
 pub const PASS: Pass = Pass::function("cold-frames", "Set up a frame only on the failing paths that use it", run)
     .category("shaping")
@@ -90,7 +90,7 @@ fn cold_uses(f: &Function, frame: Local) -> Option<Vec<(Use, i64, Block)>> {
         f.values().filter(|&value| f.as_local(value) == Some(frame)).map(|at| (at, 0)).collect();
     while let Some((address, offset)) = addresses.pop() {
         for at in f.uses(address) {
-            match free_step(f, f.user(at)).filter(|&(base, _)| base == address) {
+            match f.free_step(f.user(at)).filter(|&(base, _)| base == address) {
                 Some((_, distance)) => addresses.push((f.user(at), offset + distance)),
                 None => uses.push((at, offset, starts[f.block_of(f.user(at))].get()?)),
             }

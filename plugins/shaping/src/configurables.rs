@@ -33,10 +33,7 @@ fn run(module: &mut Module) {
         let f = &mut module.edit(id);
         for address in f.values() {
             if let Some(global) = f.as_global(address).filter(|&global| changed[global]) {
-                let (ty, b) = (f.ty(address), &mut f.before(address));
-                let start = b.get_global(global);
-                let typed = b.coerce(start, ty);
-                f.replace(address, typed);
+                f.replace_by_global(address, global);
             }
         }
     }

@@ -5,7 +5,6 @@
 
 #![forbid(unsafe_code)]
 
-mod address;
 mod branches;
 mod build_words;
 mod cold_frames;

@@ -11,8 +11,6 @@ use std::cmp::Reverse;
 
 use swayopt_plugin::{Constant, Function, Local, Pass, SideTable, Type, Value, fuel};
 
-use crate::address::{free_step, split};
-
 pub const PASS: Pass =
     Pass::function("pack-frame", "Lay out the locals as one, busiest first", run).category("shaping");
 
@@ -70,9 +68,9 @@ fn run(f: &mut Function) {
 
 fn count_demands(f: &Function) -> SideTable<Local, Demand> {
     let mut demands = SideTable::<Local, Demand>::new(f.local_bound());
-    for user in f.all_instructions().filter(|&user| free_step(f, user).is_none()) {
+    for user in f.all_instructions().filter(|&user| f.free_step(user).is_none()) {
         for (index, &operand) in f.operands(user).iter().enumerate() {
-            let (base, offset) = split(f, operand);
+            let (base, offset) = f.split_freely(operand);
             if let Some(local) = f.as_local(base).filter(|_| !f.is_word_access(f.use_of(user, index))) {
                 demands[local].anywhere += 1;
                 demands[local].at_start += u64::from(offset == 0);

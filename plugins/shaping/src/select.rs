@@ -12,8 +12,6 @@
 
 use swayopt_plugin::{AsmOp, Function, Opcode, Pass, Register, Type, Value, fuel};
 
-use crate::address::split;
-
 pub const PASS: Pass = Pass::function("select-instructions", "Use the cheapest VM instruction for each operation", run)
     .category("shaping");
 
@@ -71,7 +69,7 @@ fn select_byte_access(f: &mut Function, access: Value) {
     if !matches!(f.ty(stored.unwrap_or(access)), Type::U8 | Type::BOOL) {
         return;
     }
-    let (base, offset) = split(f, address);
+    let (base, offset) = f.split_freely(address);
     let Some(offset) = u64::try_from(offset).ok().filter(|offset| (1..=fuel::MAX_SHORT_IMMEDIATE).contains(offset))
     else {
         return;

@@ -13,8 +13,6 @@ use swayopt_plugin::{
     Access, Function, FunctionId, Global, GlobalData, GlobalKind, Module, Pass, SideTable, Summaries, Use, Value,
 };
 
-use crate::address::free_step;
-
 pub const PASS: Pass = Pass::module("trim-data", "Keep only the constant bytes that are read, once each", run)
     .category("shaping")
     .requires(&["summaries"]);
@@ -84,7 +82,7 @@ impl Usage {
         let mut pending = vec![(start, 0_i64)];
         while let Some((address, offset)) = pending.pop() {
             for at in f.uses(address) {
-                if let Some((_, distance)) = free_step(f, f.user(at)).filter(|&(base, _)| base == address) {
+                if let Some((_, distance)) = f.free_step(f.user(at)).filter(|&(base, _)| base == address) {
                     pending.push((f.user(at), offset + distance));
                     continue;
                 }

@@ -127,7 +127,7 @@ impl Loops {
     /// The counter of `it`, which is tested on its only back edge or in its header.
     pub fn counter(&self, f: &Function<'_>, it: Loop) -> Option<Counter> {
         let is_test = |edge: &Edge| {
-            let other = Edge { slot: 1 - edge.slot, ..*edge };
+            let other = edge.sibling();
             f.opcode(edge.branch) == Opcode::CBR && !self.contains(it, f.target(other))
         };
         let at_bottom =

@@ -106,7 +106,7 @@ impl Sketch {
                 sources[instruction.index()] = match f.opcode(instruction) {
                     Opcode::GET_LOCAL => Source::Local(Local(f.imm(instruction) as u32), 0),
                     Opcode::GET_GLOBAL => Source::Global(Global(f.imm(instruction) as u32), 0),
-                    _ if let Some(moved) = free_step(f, instruction).and_then(|(base, by)| source(base).moved(by)) => {
+                    _ if let Some(moved) = f.free_step(instruction).and_then(|(base, by)| source(base).moved(by)) => {
                         moved
                     }
                     _ => sketch.add(f, instruction, &ranks, source),
@@ -182,15 +182,6 @@ impl Sketch {
             }
         };
         self.push(kind, instruction, size, first)
-    }
-}
-
-/// The base and the distance of a cast or of a constant step in memory.
-fn free_step(f: &Function<'_>, instruction: Value) -> Option<(Value, i64)> {
-    match f.opcode(instruction) {
-        Opcode::ADD | Opcode::SUB if !f.tables().is_pointer(f.ty(instruction)) => None,
-        Opcode::INIT_AGGR => None,
-        _ => f.address_step(instruction),
     }
 }
 

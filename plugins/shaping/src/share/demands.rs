@@ -7,7 +7,6 @@ use swayopt_plugin::{
 };
 
 use super::pressure::{Line, Pressure};
-use crate::address::{free_step, split};
 
 /// What a [`Recipe`] counts from.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -49,7 +48,7 @@ pub struct Demands {
 
 impl Recipe {
     fn of(f: &Function, operand: Value) -> Self {
-        let (value, offset) = split(f, operand);
+        let (value, offset) = f.split_freely(operand);
         let base = match f.opcode(value) {
             Opcode::CONST if offset == 0 => Base::Word(f.imm(value)),
             Opcode::GET_LOCAL => Base::Local(Local(f.imm(value) as u32)),
@@ -103,7 +102,7 @@ impl Demands {
         };
 
         for (point, &user) in line.instructions.iter().enumerate() {
-            if free_step(f, user).is_some() {
+            if f.free_step(user).is_some() {
                 continue;
             }
             // Nothing may come between the reader of `$of` or `$err` and what set it.
@@ -165,7 +164,7 @@ impl Demands {
 fn count_places_in_globals(f: &Function, line: &Line) -> FxHashMap<Recipe, usize> {
     let mut counts = FxHashMap::default();
     let has_globals = line.instructions.iter().any(|&value| f.opcode(value) == Opcode::GET_GLOBAL);
-    for &user in line.instructions.iter().filter(|&&user| has_globals && free_step(f, user).is_none()) {
+    for &user in line.instructions.iter().filter(|&&user| has_globals && f.free_step(user).is_none()) {
         for (index, &operand) in f.operands(user).iter().enumerate() {
             let recipe = Recipe::of(f, operand);
             if matches!(recipe.base, Base::Global(_)) && !f.is_word_access(f.use_of(user, index)) {
