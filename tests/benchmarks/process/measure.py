@@ -45,29 +45,30 @@ def run(command: Command, output: Path) -> Cost | None:
     return Cost(1000 * (time.perf_counter() - start), usage.ru_maxrss / 1024) if status == 0 else None
 
 
-def times(commands: list[Command], output: Path, runs: int) -> list[float]:
-    """The median milliseconds of each command. They take turns, so that a change in load meets all alike."""
+def times(commands: list[Command], output: Path, runs: int) -> list[list[float]]:
+    """The milliseconds of each run of each command. They take turns, so that a change in load meets all alike."""
     samples: list[list[float]] = [[] for _ in commands]
     for _ in range(runs):
         for command, sample in zip(commands, samples, strict=True):
             cost = run(command, output) or sys.exit(f"failed: {' '.join(command)}")
             sample.append(cost.milliseconds)
-    return [statistics.median(sample) for sample in samples]
+    return samples
 
 
 def show_start_up(opt: str, stock: str, output: Path, runs: int) -> None:
     tiny = output.with_name("tiny.ir")
     tiny.write_text(TINY)
     commands = [[opt, "-O2", "-i", str(tiny)], [stock, *RELEASE_PASSES.split(), "-i", str(tiny)]]
-    ours, theirs = times(commands, output, runs)
-    print(f"A tiny module, median of {runs}: -O2 {ours:.2f} ms, stock's release passes {theirs:.2f} ms")
+    print(f"A tiny module, {runs} runs")
+    for title, sample in zip(["our -O2", "stock passes"], times(commands, output, runs), strict=True):
+        print(f"{title:>14}: least {min(sample):.2f} ms, median {statistics.median(sample):.2f} ms")
 
 
 def show_reading(opt: str, stock: str, files: list[Path], output: Path, runs: int) -> None:
-    print(f"\nReading and printing, median of {runs}\n{'KB':>7}{'stock ms':>10}{'our ms':>9}{'ratio':>7}")
+    print(f"\nReading and printing, the least of {runs} runs\n{'KB':>7}{'stock ms':>10}{'our ms':>9}{'ratio':>7}")
     ratios = []
     for file in files:
-        theirs, ours = times([[stock, "-i", str(file)], [opt, "-i", str(file)]], output, runs)
+        theirs, ours = map(min, times([[stock, "-i", str(file)], [opt, "-i", str(file)]], output, runs))
         ratios.append(theirs / ours)
         print(f"{file.stat().st_size // 1000:7}{theirs:10.2f}{ours:9.2f}{ratios[-1]:7.1f}  {file.name}", flush=True)
     mean = statistics.geometric_mean(ratios)
