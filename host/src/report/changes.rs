@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// After this long the search for the shortest diff settles for a longer one.
-const DIFF_PATIENCE: Duration = Duration::from_secs(1);
+pub(super) const DIFF_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Whether `wanted` is `name`, or its name in the source: the compiler appends `_NUMBER`.
 pub(super) fn is_called(name: &str, wanted: &str) -> bool {
@@ -60,10 +60,6 @@ impl Texts {
             (*seen, *old) = (edits(id), text);
         }
     }
-}
-
-pub(super) fn diff<'a>(old: &'a str, new: &'a str) -> TextDiff<'a, 'a, 'a, str> {
-    TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(old, new)
 }
 
 /// Writes to standard error. Each list holds passes or `@categories`, and `all` for every pass.
@@ -130,7 +126,7 @@ impl Observer for Printer<'_> {
 
 fn coloured_diff(old: &str, new: &str) -> String {
     let mut text = String::new();
-    for hunk in diff(old, new).unified_diff().iter_hunks() {
+    for hunk in TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(old, new).unified_diff().iter_hunks() {
         text += &format!("\x1b[36m{}\x1b[0m\n", hunk.header());
         for change in hunk.iter_changes() {
             let line = change.value().trim_end_matches('\n');

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::json;
-use similar::DiffTag;
 use swayopt_plugin::FunctionId;
 
 use super::{
     Measure, Report,
-    changes::{Texts, diff, wanted},
+    changes::{Texts, wanted},
+    patch::{Part, patch},
 };
 use crate::{Module, Observer, PassEvent, Pipeline};
 
@@ -26,6 +25,16 @@ pub struct Recorder<'a> {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PageData<'a> {
+    pipeline: String,
+    has_estimates: bool,
+    start: &'a Measure,
+    steps: &'a [(String, Measure)],
+    functions: Vec<&'a History>,
+}
+
+#[derive(Serialize)]
 struct History {
     name: String,
     versions: Vec<Version>,
@@ -35,8 +44,8 @@ struct History {
 struct Version {
     /// The number of steps that had been taken.
     step: usize,
-    /// From the previous version: lines to keep, lines to drop after them, and lines to add there.
-    patch: Vec<(usize, usize, Vec<String>)>,
+    /// From the previous version.
+    patch: Vec<Part>,
     /// It only renumbers values, so it is not shown.
     is_quiet: bool,
 }
@@ -58,16 +67,19 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn page(&self, pipeline: &Pipeline, report: &Report) -> String {
-        let data = json!({
-            "pipeline": pipeline.to_string(),
-            "hasEstimates": report.has_estimates,
-            "start": report.before,
-            "steps": self.steps,
-            "functions": self.functions.values().collect::<Vec<_>>(),
-        });
+        let data = PageData {
+            pipeline: pipeline.to_string(),
+            has_estimates: report.has_estimates,
+            start: &report.before,
+            steps: &self.steps,
+            functions: self.functions.values().collect(),
+        };
+        let data = serde_json::to_string(&data).expect("it has no map, so it is JSON");
+        let frame = PAGE.replace("SCRIPT_GOES_HERE", SCRIPT);
+        let (head, tail) = frame.split_once("DATA_GOES_HERE").expect("the page has a place for its data");
         // Without a `<`, nothing from the input can end the element that holds it.
-        let data = data.to_string().replace('<', "\\u003c");
-        PAGE.replace("SCRIPT_GOES_HERE", SCRIPT).replace("DATA_GOES_HERE", &data)
+        let escaped = data.split('<').flat_map(|piece| ["\\u003c", piece]).skip(1);
+        [head].into_iter().chain(escaped).chain([tail]).collect::<Vec<_>>().concat()
     }
 }
 
@@ -84,15 +96,4 @@ impl Observer for Recorder<'_> {
         }
         Ok(())
     }
-}
-
-fn patch(old: &str, new: &str) -> Vec<(usize, usize, Vec<String>)> {
-    let diff = diff(old, new);
-    let parts = diff.ops().iter().map(|op| match op.as_tag_tuple() {
-        (DiffTag::Equal, kept, _) => (kept.len(), 0, Vec::new()),
-        (_, dropped, added) => {
-            (0, dropped.len(), diff.new_slices()[added].iter().map(|line| line.trim_end().into()).collect())
-        }
-    });
-    parts.collect()
 }

@@ -2,6 +2,7 @@
 
 mod changes;
 mod html;
+mod patch;
 mod remarks;
 mod tables;
 
