@@ -1,7 +1,7 @@
 //! Greedy shrinking: try each small edit, and keep it if the result still fails.
 
 use rustc_hash::FxHashSet;
-use swayopt_plugin::{FunctionId, Opcode, Value};
+use swayopt_plugin::{Body, FunctionId, Opcode, Value};
 
 use super::shrink::{self, Editor};
 use crate::{Module, Pipeline, pipeline::Step, verify::verify};
@@ -143,8 +143,34 @@ impl<F: FnMut(&Module) -> bool> Reducer<F> {
             .flat_map(|body| body.all_instructions().filter_map(|value| body.as_call(value)))
             .collect();
         uncalled.retain(|id| !called.contains(id));
-        self.in_chunks(&uncalled, |reducer, chunk| {
-            reducer.attempt(|module| shrink::drop_functions(module, chunk));
+        self.functions_in_chunks(&uncalled, shrink::drop_functions);
+        let all = self.best.tables.functions().to_vec();
+        self.functions_in_chunks(&all, |module, chunk| {
+            for &id in chunk {
+                Editor::new(module, id, &Body::default()).and_then(|mut editor| editor.hollow_out());
+            }
+            Some(())
+        });
+    }
+
+    /// Tries `edit` on ever smaller parts of those `functions` that remain. Each try copies the module, so a large one
+    /// has to lose most of its functions here, many at a time.
+    fn functions_in_chunks(
+        &mut self,
+        functions: &[FunctionId],
+        edit: impl Fn(&mut Module, &[FunctionId]) -> Option<()>,
+    ) {
+        self.in_chunks(functions, |reducer, chunk| {
+            let remains = |&id: &FunctionId| reducer.best.body(id).entry().get().is_some();
+            if !chunk.iter().any(remains) {
+                return;
+            }
+            // What only these functions called goes with them, unless the failure needs it.
+            let _ = [false, true].into_iter().any(|keeps_uncalled| {
+                reducer.attempt(|module| {
+                    edit(module, chunk).map(|()| shrink::drop_unused_declarations(module, keeps_uncalled))
+                })
+            });
         });
     }
 

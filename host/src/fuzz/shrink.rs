@@ -168,6 +168,22 @@ impl<'a> Editor<'a> {
         Some(())
     }
 
+    /// Makes the function return as soon as it is called, unless it does little more than that already.
+    pub fn hollow_out(&mut self) -> Option<()> {
+        let result = self.module.tables.signature(self.id).result;
+        let (_, body) = Some(self.parts()).filter(|(_, body)| body.instruction_count() > 1)?;
+        let instructions: Vec<_> = body.instructions_reversed(body.entry()).collect();
+        let (opcode, operand) = match self.filler(result, 0) {
+            Some(result) => (Opcode::RET, result),
+            None => (Opcode::REVERT, self.filler(Type::U64, 0)?),
+        };
+        let (_, body) = self.parts();
+        body.rewrite(*instructions.first()?, opcode, Type::UNIT, 0, &[operand]);
+        body.blocks().skip(1).collect::<Vec<_>>().into_iter().for_each(|block| body.erase_block(block));
+        instructions[1..].iter().for_each(|&instruction| body.erase(instruction));
+        Some(())
+    }
+
     /// Ends the program straight after `value`, with that as the revert code.
     pub fn revert_with(&mut self, value: Value) -> Option<()> {
         let (_, body) =
