@@ -75,7 +75,8 @@ impl<'a> Printer<'a> {
             let data = body.local(local);
             self.put(INDENT);
             self.mark(Place::Function(id, Part::Local(local)));
-            self.put(if data.mutable { "local mut " } else { "local " });
+            self.put("local ");
+            self.put_if(data.mutable, "mut ");
             self.ty(data.ty);
             self.put(" ");
             self.put(&name);
@@ -84,7 +85,7 @@ impl<'a> Printer<'a> {
             (scope.locals[local], is_first) = (name, false);
         }
         for block in blocks {
-            self.put(if std::mem::take(&mut is_first) { "" } else { "\n" });
+            self.put_if(!std::mem::take(&mut is_first), "\n");
             self.label(&mut scope, block);
             for value in body.instructions(block) {
                 self.constants(&mut scope, value);
@@ -107,8 +108,8 @@ impl<'a> Printer<'a> {
         }
         self.put("(");
         for (index, (param, name)) in signature.params.iter().zip(&scope.params).enumerate() {
-            self.put(if index > 0 { ", " } else { "" });
-            self.put(if param.flags.contains(ParamFlags::MUTABLE) { "mut " } else { "" });
+            self.put_if(index > 0, ", ");
+            self.put_if(param.flags.contains(ParamFlags::MUTABLE), "mut ");
             self.put(name);
             self.reference(" !", param.metadata);
             self.put(": ");
@@ -137,8 +138,8 @@ impl<'a> Printer<'a> {
             let is_param = block == body.entry();
             // The compiler's parser would take the start of such a name for the keyword.
             let needs_keyword = is_param && scope.params.get(index).is_some_and(|name| name.starts_with("mut"));
-            self.put(if index > 0 { ", " } else { "" });
-            self.put(if body.node(arg).marked_mut || needs_keyword { "mut " } else { "" });
+            self.put_if(index > 0, ", ");
+            self.put_if(body.node(arg).marked_mut || needs_keyword, "mut ");
             self.value(scope, arg);
             self.reference(" !", if is_param { Metadata::NONE } else { body.metadata(arg) });
             self.put(": ");

@@ -127,8 +127,8 @@ impl Printer<'_> {
             opcode => {
                 let list = List::of(opcode);
                 for index in 0..count {
-                    self.put(if index > 0 { ", " } else { "" });
-                    self.put(if list.as_ref().is_some_and(|list| list.key == Some(index)) { "key " } else { "" });
+                    self.put_if(index > 0, ", ");
+                    self.put_if(list.as_ref().is_some_and(|list| list.key == Some(index)), "key ");
                     self.operand(scope, value, index);
                 }
                 if list.is_some_and(|list| list.has_number) {
@@ -187,7 +187,7 @@ impl Printer<'_> {
         self.put("(");
         let mut inputs = 0;
         for (index, slot) in asm.slots.iter().enumerate() {
-            self.put(if index > 0 { ", " } else { "" });
+            self.put_if(index > 0, ", ");
             self.put(&names[index]);
             if slot.is_input {
                 self.put(": ");

@@ -90,7 +90,7 @@ impl<'a> Printer<'a> {
             self.put(&format!("    // {DIRECTIVE} {UNPADDED_STRINGS}\n"));
         }
         let start = self.out.len();
-        let separate = |printer: &mut Self| printer.put(if printer.out.len() > start { "\n" } else { "" });
+        let separate = |printer: &mut Self| printer.put_if(printer.out.len() > start, "\n");
         for section in 0..3 {
             let globals = tables.globals().filter(|&global| names::section(tables.global(global).kind) == section);
             for (index, global) in globals.enumerate() {
@@ -167,9 +167,16 @@ impl<'a> Printer<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, text: &str) {
         self.out.push_str(text);
+    }
+
+    #[inline(always)]
+    fn put_if(&mut self, is_wanted: bool, text: &str) {
+        if is_wanted {
+            self.put(text);
+        }
     }
 
     #[inline]
@@ -177,7 +184,7 @@ impl<'a> Printer<'a> {
         self.types.ty(&mut self.out, ty);
     }
 
-    #[inline]
+    #[inline(always)]
     fn mark(&mut self, place: Place) {
         if self.sought == Some(place) {
             self.found = self.out.len();
@@ -185,7 +192,7 @@ impl<'a> Printer<'a> {
     }
 
     /// `lead` and the number of `metadata`, unless that is `NONE`.
-    #[inline]
+    #[inline(always)]
     fn reference(&mut self, lead: &str, metadata: Metadata) {
         if metadata != Metadata::NONE && !self.is_for_diff {
             self.put(lead);

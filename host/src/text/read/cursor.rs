@@ -62,14 +62,21 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    #[inline]
     fn skip_blanks(&mut self) {
         // The usual end of a line in a function.
         if let [b'\n', indent @ .., next] = self.rest().first_chunk::<10>().unwrap_or(&[0; 10])
             && indent == b"        "
             && !may_be_blank(*next)
         {
-            return self.at += 9;
+            self.at += 9;
+        } else {
+            self.skip_any_blanks();
         }
+    }
+
+    #[inline(never)]
+    fn skip_any_blanks(&mut self) {
         loop {
             match *self.rest() {
                 [b' ', b' ', b' ', b' ', ..] => self.at += 4,
@@ -185,12 +192,13 @@ impl<'a> Cursor<'a> {
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect_word(&mut self, word: &str) -> Parsed<()> {
         if self.eat_word(word) { Ok(()) } else { self.expected(&format!("`{word}`")) }
     }
 
     /// Consumes `word` if a name follows it, since otherwise it is the name.
+    #[inline]
     pub fn eat_modifier(&mut self, word: &str) -> bool {
         let mut ahead = *self;
         let found = ahead.eat_word(word) && ahead.word_length() > 0;

@@ -37,23 +37,33 @@ pub(super) struct Jump<'a> {
 
 impl<'a> Scope<'a> {
     /// Adds the value called `name` to the operands.
-    #[inline]
+    #[inline(always)]
     pub fn push_operand(&mut self, name: &'a str, at: usize) {
-        let item = self.values.get(&Spelling::of(name)).copied().unwrap_or_else(|| {
-            self.awaited.entry(name).or_insert((at, Vec::new())).1.push(self.operands.len());
-            u32::MAX
-        });
-        self.operands.push(item);
+        match self.values.get(&Spelling::of(name)) {
+            Some(&item) => self.operands.push(item),
+            None => self.push_awaited(name, at),
+        }
+    }
+
+    #[cold]
+    fn push_awaited(&mut self, name: &'a str, at: usize) {
+        self.awaited.entry(name).or_insert((at, Vec::new())).1.push(self.operands.len());
+        self.operands.push(u32::MAX);
     }
 
     /// Gives the last item a name, which hides any earlier value of that name.
-    #[inline]
+    #[inline(always)]
     fn define(&mut self, name: &'a str) {
         let item = self.items.len() as u32 - 1;
         self.values.insert(Spelling::of(name), item);
-        if !self.awaited.is_empty()
-            && let Some((_, operands)) = self.awaited.remove(name)
-        {
+        if !self.awaited.is_empty() {
+            self.fill_awaited(name, item);
+        }
+    }
+
+    #[cold]
+    fn fill_awaited(&mut self, name: &str, item: u32) {
+        if let Some((_, operands)) = self.awaited.remove(name) {
             operands.into_iter().for_each(|operand| self.operands[operand] = item);
         }
     }
