@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+mod allocator;
 pub mod process;
 
 use std::{cell::Cell, mem::ManuallyDrop, path::Path};

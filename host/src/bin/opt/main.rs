@@ -19,7 +19,7 @@ use swayopt::{
 };
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: process::Allocator = process::Allocator::new();
 
 /// Optimise Sway IR, with passes that are plugins
 #[derive(Parser)]

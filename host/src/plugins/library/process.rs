@@ -1,5 +1,9 @@
 //! What we ask of the system for the sake of a short run's time and a long run's memory.
 
+pub use super::allocator::Allocator;
+
+pub(super) const HUGE_PAGE: usize = 2 << 20;
+
 /// Ends the process without the allocator's exit handler, which would hand its memory back piece by piece.
 pub fn exit(status: i32) -> ! {
     _ = std::io::Write::flush(&mut std::io::stdout());
@@ -25,7 +29,6 @@ pub fn avoid_huge_pages() {
 pub(crate) fn ask_for_huge_pages(file: &std::fs::File, length: usize) {
     use std::os::{fd::AsRawFd, unix::fs::FileExt};
 
-    const HUGE_PAGE: usize = 2 << 20;
     const MADV_COLLAPSE: i32 = 25;
 
     // A huge page costs about as much as a quarter of it in small ones.

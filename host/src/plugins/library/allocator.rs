@@ -1,0 +1,132 @@
+//! The allocator of `opt`: mimalloc, but for the first buffers of a run.
+//!
+//! mimalloc sets aside up to half a megabyte for each size of buffer, and the system clears every huge page that those
+//! reach. Packed into a page of their own, the buffers of a short run cost it half as much clearing.
+
+use std::{
+    alloc::{GlobalAlloc, Layout},
+    cell::UnsafeCell,
+    ptr,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+use mimalloc::MiMalloc;
+
+use super::process::HUGE_PAGE;
+
+/// Anything smaller is no buffer: there are many such, in few sizes, and they are soon freed.
+const LEAST_BUFFER: usize = 1024;
+const ALIGNMENT: usize = 64;
+
+/// Hands out each byte of one huge page once, and leaves everything else to mimalloc.
+pub struct Allocator {
+    /// Room for the page, wherever its boundary falls.
+    room: UnsafeCell<[u8; 2 * HUGE_PAGE]>,
+    used: AtomicUsize,
+}
+
+// SAFETY: `used` only grows, so no two callers get the same bytes of `room`.
+unsafe impl Sync for Allocator {}
+
+impl Allocator {
+    /// It is large, and must not move once used, so it belongs in a `static`.
+    #[expect(clippy::new_without_default, reason = "only a constant can make a static")]
+    pub const fn new() -> Self {
+        Self { room: UnsafeCell::new([0; _]), used: AtomicUsize::new(0) }
+    }
+
+    #[inline]
+    fn page(&self) -> *mut u8 {
+        self.room.get().cast::<u8>().map_addr(|address| address.next_multiple_of(HUGE_PAGE))
+    }
+
+    #[inline]
+    fn owns(&self, block: *mut u8) -> bool {
+        block.addr().wrapping_sub(self.room.get().addr()) < 2 * HUGE_PAGE
+    }
+
+    /// Fresh bytes of the page, which are zeros, if `layout` is a buffer's and still fits.
+    #[inline]
+    fn buffer(&self, layout: Layout) -> Option<*mut u8> {
+        if layout.size() < LEAST_BUFFER || layout.align() > ALIGNMENT {
+            return None;
+        }
+        let end = |used: usize| Some(used + layout.size().next_multiple_of(ALIGNMENT)).filter(|&end| end <= HUGE_PAGE);
+        let start = self.used.fetch_update(Relaxed, Relaxed, end).ok()?;
+        #[cfg(target_os = "linux")]
+        if start == 0 {
+            // SAFETY: the page lies within `room`, and this advice changes no content.
+            unsafe { libc::madvise(self.page().cast(), HUGE_PAGE, libc::MADV_HUGEPAGE) };
+        }
+        Some(self.page().wrapping_add(start))
+    }
+}
+
+// SAFETY: a block is either a part of the page that nobody else has, or is mimalloc's and goes back there.
+unsafe impl GlobalAlloc for Allocator {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        self.buffer(layout).unwrap_or_else(|| unsafe { MiMalloc.alloc(layout) })
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        self.buffer(layout).unwrap_or_else(|| unsafe { MiMalloc.alloc_zeroed(layout) })
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        if !self.owns(block) {
+            unsafe { MiMalloc.dealloc(block, layout) }
+        }
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        unsafe {
+            let wanted = Layout::from_size_align_unchecked(size, layout.align());
+            let moved = match self.buffer(wanted) {
+                Some(buffer) => buffer,
+                None if self.owns(block) => MiMalloc.alloc(wanted),
+                None => return MiMalloc.realloc(block, layout, size),
+            };
+            if !moved.is_null() {
+                ptr::copy_nonoverlapping(block, moved, size.min(layout.size()));
+                self.dealloc(block, layout);
+            }
+            moved
+        }
+    }
+}
+
+#[test]
+fn blocks_keep_their_content_as_they_move_in_and_out_of_the_page() {
+    static ALLOCATOR: Allocator = Allocator::new();
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut blocks: Vec<(*mut u8, Layout, u8)> = Vec::new();
+    let mut moves = [[0; 2]; 2];
+    for _ in 0..2000 {
+        let (size, mark) = (1_usize << random.u32(..15), random.u8(1..));
+        let layout = Layout::from_size_align(size + random.usize(..size), 1 << random.u32(..8)).unwrap();
+        // SAFETY: each block is used within its layout, and is never used after it has moved.
+        unsafe {
+            let is_all = |block, length, byte| std::slice::from_raw_parts(block, length).iter().all(|&it| it == byte);
+            let (block, layout) = if blocks.is_empty() || random.bool() {
+                let block = ALLOCATOR.alloc_zeroed(layout);
+                assert!(is_all(block, layout.size(), 0));
+                (block, layout)
+            } else {
+                let (old, old_layout, old_mark) = blocks.swap_remove(random.usize(..blocks.len()));
+                let block = ALLOCATOR.realloc(old, old_layout, layout.size());
+                assert!(is_all(block, layout.size().min(old_layout.size()), old_mark));
+                moves[usize::from(ALLOCATOR.owns(old))][usize::from(ALLOCATOR.owns(block))] += 1;
+                (block, Layout::from_size_align(layout.size(), old_layout.align()).unwrap())
+            };
+            assert_eq!(block.addr() % layout.align(), 0);
+            block.write_bytes(mark, layout.size());
+            blocks.push((block, layout, mark));
+        }
+    }
+    assert!(moves.as_flattened().iter().all(|&count| count > 0), "{moves:?}");
+    assert!(ALLOCATOR.used.load(Relaxed) > HUGE_PAGE - 2 * LEAST_BUFFER, "the page never filled");
+}
