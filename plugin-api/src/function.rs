@@ -56,7 +56,7 @@ impl Function<'_> {
         }
     }
 
-    /// The memory that `instruction` reads and writes through its operands.
+    /// The memory that `instruction` reads and writes through its operands, reads first.
     #[inline]
     pub fn accesses(&self, instruction: Value) -> Accesses {
         let mut accesses = Accesses::default();

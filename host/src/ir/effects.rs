@@ -70,6 +70,19 @@ pub(super) enum Length {
     Unknown,
 }
 
+impl Length {
+    #[inline]
+    fn bytes(self, body: &Body, instruction: Value) -> Option<u64> {
+        let size = match self {
+            Self::Bytes(size) => size,
+            Self::Operand(index, unit) => body.as_word(*body.operands(instruction).get(index)?)?.checked_mul(unit)?,
+            Self::Unknown => return None,
+        };
+        // A larger access faults, and its size would overflow a pass's sums.
+        (size <= MAX_OBJECT_SIZE).then_some(size)
+    }
+}
+
 /// An [`Access`] whose operands are not looked up yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Touch {
@@ -239,15 +252,7 @@ pub fn accesses(tables: &Interner, body: &Body, instruction: Value) -> Accesses 
     }
     with_touches(tables, body, instruction, |touches| {
         for &Touch { operand, offset, length, writes, definite } in touches {
-            let size = match length {
-                Length::Bytes(size) => Some(size),
-                Length::Operand(index, unit) => {
-                    operands.get(index).and_then(|&count| body.as_word(count)?.checked_mul(unit))
-                }
-                Length::Unknown => None,
-            };
-            // A larger access faults, and its size would overflow a pass's sums.
-            let size = size.filter(|&size| size <= MAX_OBJECT_SIZE);
+            let size = length.bytes(body, instruction);
             if let Some(&pointer) = operands.get(operand).filter(|_| size != Some(0)) {
                 let (definite, size) = (definite && size.is_some(), size.unwrap_or(Access::UNKNOWN_SIZE));
                 accesses.try_push(Access { pointer, operand: operand as u32, offset, size, writes, definite });
@@ -264,8 +269,13 @@ pub fn only_addresses(tables: &Interner, body: &Body, at: Use) -> bool {
     match node.opcode {
         opcode if let Some(plain) = tables.plain(opcode) => plain.addresses(index),
         Opcode::INIT_AGGR => false,
-        Opcode::ASM => !summary_of(tables, node).exposed_inputs.contains(&index),
-        _ => with_touches(tables, body, user, |touches| touches.iter().any(|touch| touch.operand == index)),
+        Opcode::ASM if summary_of(tables, node).exposed_inputs.contains(&index) => false,
+        opcode => with_touches(tables, body, user, |touches| {
+            let mut own = touches.iter().filter(|touch| touch.operand == index).peekable();
+            // The VM checks the address even of a write of no bytes, which shows in no access.
+            (opcode == Opcode::ASM || own.peek().is_some())
+                && !own.any(|touch| touch.writes && touch.length.bytes(body, user) == Some(0))
+        }),
     }
 }
 

@@ -223,7 +223,21 @@ impl Interner {
     /// Tables that one function can add to without the others seeing it. Call [`Self::freeze`] first.
     pub fn overlay(&self) -> Self {
         debug_assert!(!self.has_additions(), "an overlay of tables that are not frozen");
-        self.clone()
+        fn table<T>(frozen: &Table<T>) -> Table<T> {
+            Table { shared: frozen.shared.clone(), added: RVec::new() }
+        }
+        let index = |frozen: &Index| Index { shared: frozen.shared.clone(), added: HashTable::new() };
+        let Tables { target, opcodes, ref types, ref constants, ref names, ref asms, ref symbols } = self.tables;
+        let (types, constants, names, asms) = (table(types), table(constants), table(names), table(asms));
+        Self {
+            tables: Tables { target, opcodes, types, constants, names, asms, symbols: symbols.clone() },
+            asm_summaries: table(&self.asm_summaries),
+            types: index(&self.types),
+            constants: index(&self.constants),
+            names: index(&self.names),
+            asms: index(&self.asms),
+            declaration_edits: self.declaration_edits,
+        }
     }
 
     /// Whether anything was interned since the tables were frozen.

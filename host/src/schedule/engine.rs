@@ -217,7 +217,9 @@ impl<'a> Engine<'a> {
                 growth: Measure { instructions, size, gas },
             }
         });
-        totals.collect()
+        let mut all = Vec::with_capacity(self.counters.len());
+        all.extend(totals);
+        all
     }
 
     /// Does `work` on each item, on threads if the items have enough instructions, the largest first.

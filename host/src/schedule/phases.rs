@@ -2,13 +2,14 @@
 
 use std::{sync::atomic::Ordering::Relaxed, time::Instant};
 
+use smallvec::SmallVec;
 use swayopt_plugin::{CallGraph, FunctionId, Handle, abi::host_object};
 
 use super::{
     Observer, PassEvent, RunOptions, Threads,
     analyses::{FunctionAnalyses, Memory, ModuleAnalyses, Snapshots, module_edits},
     engine::Engine,
-    plan::{Call, Phase, Planner, passes_used},
+    plan::{Call, Phase, Planner},
     repeat::{Rounds, fingerprint},
     stretch::{Driver, Functions, Unit, is_idle, tidy, union, walk},
 };
@@ -31,9 +32,9 @@ pub(crate) fn run(
     observer: &mut dyn Observer,
 ) -> Result<Report, Error> {
     let engine = Engine::new(registry, threads, pipeline, options);
-    let used = passes_used(registry, &pipeline.steps, engine.cost, options.costs);
-    used.iter().try_for_each(|&pass| registry.plugin(pass).open())?;
-    let phases = Planner::new(registry, engine.cost, options.costs).phases(&pipeline.steps);
+    let mut planner = Planner::new(registry, engine.cost, options.costs);
+    let phases = planner.phases(&pipeline.steps);
+    planner.passes_used().try_for_each(|pass| registry.plugin(pass).open())?;
 
     let start = Instant::now();
     if !options.input_is_verified {
@@ -49,8 +50,15 @@ pub(crate) fn run(
     }
     let analyses = ModuleAnalyses { engine: &engine, snapshots: Snapshots::default(), memories: Vec::new() };
     let bisection = options.bisect_limit.map(|limit| Bisection { limit, runs: 0, last: None });
-    let mut run =
-        Run { module, analyses, observer, bisection, idle: Vec::new(), editors: Vec::new(), endings: Vec::new() };
+    let mut run = Run {
+        module,
+        analyses,
+        observer,
+        bisection,
+        idle: vec![None; planner.variant_count()],
+        editors: Vec::new(),
+        endings: Vec::new(),
+    };
     let before = run.analyses.measure(run.module, options.costs)?;
     if run.phases(&phases, None)?.any {
         verify(run.module).map_err(Error::InvalidOutput)?;
@@ -121,8 +129,8 @@ impl Run<'_> {
     fn phase(&mut self, phase: &Phase<'_>, only: Option<&[FunctionId]>) -> Result<Changes, Error> {
         match phase {
             Phase::Stretch(stretch) => {
-                let mut functions = only.unwrap_or(self.module.tables.functions()).to_vec();
-                functions.retain(|&id| self.module.body(id).entry().get().is_some());
+                let mut functions = Functions::from_slice(only.unwrap_or(self.module.tables.functions()));
+                functions.retain(|&mut id| self.module.body(id).entry().get().is_some());
                 functions.sort_unstable();
                 self.analyses.refresh(self.module, &stretch.needs)?;
                 let changes_before = self.changes_by_pass();
@@ -184,8 +192,15 @@ impl Run<'_> {
     ) -> Result<(Functions, Measure), Error> {
         let Module { tables, functions: states, metadata } = &mut *self.module;
         let ModuleAnalyses { engine, snapshots, memories } = &mut self.analyses;
-        tables.freeze();
         memories.resize_with(states.len(), Memory::default);
+        if let &[id] = functions {
+            // A lone function adds to the tables just what merging its overlay would.
+            let analyses = FunctionAnalyses { engine, snapshots, memory: &mut memories[id.index()], id };
+            let state = &mut states[id.index()];
+            let mut unit = Unit { analyses, tables, metadata, state, growth: Measure::default() };
+            return Ok((work(&mut unit, id)?.then_some(id).into_iter().collect(), unit.growth));
+        }
+        tables.freeze();
         let (mut unvisited, mut next) = (states.iter_mut().zip(memories), 0);
         let job = |&id: &FunctionId| {
             let skipped = id.index() - std::mem::replace(&mut next, id.index() + 1);
@@ -255,25 +270,25 @@ impl Run<'_> {
             if engine.registry.spec(pass).kind == Kind::Analysis {
                 return run.analyses.refresh_for(run.module, pass).map(|()| Default::default());
             }
-            run.idle.resize(run.idle.len().max(call.variant + 1), None);
             let is_late = engine.is_optional(pass) && engine.is_out_of_time();
-            if run.idle[call.variant] == Some(module_edits(run.module)) || is_late || !run.is_allowed(pass, None) {
+            let edits = module_edits(run.module);
+            if run.idle[call.variant] == Some(edits) || is_late || !run.is_allowed(pass, None) {
                 engine.counters(pass).skips.fetch_add(1, Relaxed);
                 return Ok(Default::default());
             }
-            run.apply_to_module(call)
+            run.apply_to_module(call, edits)
         })
     }
 
-    fn apply_to_module(&mut self, call: &Call<'_>) -> Result<(Functions, Measure), Error> {
+    fn apply_to_module(&mut self, call: &Call<'_>, edits: u64) -> Result<(Functions, Measure), Error> {
         let (engine, pass, module) = (self.analyses.engine, call.step.pass, &mut *self.module);
-        let (edits, before) = (module_edits(module), self.analyses.measure(module, engine.options.costs)?);
-        let edits_of: Vec<_> = module.functions.iter().map(FunctionState::edits).collect();
+        let before = self.analyses.measure(module, engine.options.costs)?;
+        let edits_of: SmallVec<[_; 32]> = module.functions.iter().map(FunctionState::edits).collect();
         let order = match engine.registry.spec(pass).scope {
-            plugins::Scope::Module => vec![FunctionId::NONE],
-            plugins::Scope::Function => callees_first(module),
+            plugins::Scope::Module => &[FunctionId::NONE][..],
+            plugins::Scope::Function => &callees_first(module),
         };
-        self.analyses.call(pass, Scope::Module(module), &call.options, &order)?;
+        self.analyses.call(pass, Scope::Module(module), &call.options, order)?;
         let new_edits = module_edits(module) - edits;
         if new_edits == 0 {
             self.idle[call.variant] = Some(edits);

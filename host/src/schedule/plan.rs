@@ -1,7 +1,5 @@
 //! Cuts a pipeline at its barriers, and works out once what each run of a pass would have to.
 
-use std::slice;
-
 use rustc_hash::FxHashMap;
 
 use crate::{
@@ -45,19 +43,38 @@ pub(super) struct Call<'a> {
     pub options: Vec<(String, String)>,
 }
 
-/// A pass, with the options that are not at their defaults.
-type Variant<'a> = (PassId, &'a [(String, String)]);
-
 pub(super) struct Planner<'a> {
     registry: &'a Registry,
     /// The analysis that estimates costs.
     cost: Option<PassId>,
     always_costs: bool,
-    variants: FxHashMap<Variant<'a>, usize>,
+    /// For each pass.
+    seen: Vec<Seen>,
+    /// The variants whose options are not the defaults.
+    with_options: FxHashMap<Variant<'a>, usize>,
+    variant_count: usize,
     repeats: usize,
+    /// The number of the stretch that is being planned, from 1, and the module analyses that it needs so far.
+    stretch: u32,
+    needs: Vec<PassId>,
+    shows_module: bool,
+}
+
+/// A pass, with the options that are not at their defaults.
+type Variant<'a> = (PassId, &'a [(String, String)]);
+
+#[derive(Clone, Copy, Default)]
+struct Seen {
+    /// The last stretch that could ask for it. A pass between stretches counts for one of its own.
+    in_stretch: u32,
+    /// Its variant with the default options.
+    variant: Option<u32>,
 }
 
 pub(super) fn all_options(registry: &Registry, pass: PassId, changed: &[(String, String)]) -> Vec<(String, String)> {
+    if registry.spec(pass).options.is_empty() {
+        return Vec::new();
+    }
     let options = registry.spec(pass).options.iter().map(|option| {
         let set = changed.iter().find(|(name, _)| *name == option.name).cloned();
         set.unwrap_or_else(|| (option.name.clone(), option.default.default_value()))
@@ -70,97 +87,127 @@ pub(super) fn is_module_analysis(registry: &Registry, pass: PassId) -> bool {
     spec.scope == Scope::Module && spec.kind == Kind::Analysis
 }
 
-/// The passes of `steps`, each after all that it requires, with `cost` if anything will ask for it.
-pub(super) fn passes_used(registry: &Registry, steps: &[Step], cost: Option<PassId>, always: bool) -> Vec<PassId> {
-    let mut is_listed = smallvec::SmallVec::<[bool; 256]>::from_elem(false, registry.passes().len());
-    let mut used = Vec::with_capacity(16);
-    let asked = Step::all(steps).filter_map(|step| match step {
-        Step::Pass(step) => Some(step.pass),
-        Step::Repeat(repeat) => cost.filter(|_| repeat.limits.min_gain > 0.0),
-        _ => None,
-    });
-    for asked in asked.chain(cost.filter(|_| always)) {
-        if !is_listed[asked.index()] {
-            let all = registry.all_requirements(asked).iter().copied().chain([asked]);
-            used.extend(all.filter(|pass| !std::mem::replace(&mut is_listed[pass.index()], true)));
-        }
-    }
-    used
-}
-
 impl<'a> Planner<'a> {
     pub fn new(registry: &'a Registry, cost: Option<PassId>, always_costs: bool) -> Self {
-        Self {
+        let mut planner = Self {
             registry,
             cost,
             always_costs,
-            variants: FxHashMap::with_capacity_and_hasher(registry.passes().len(), Default::default()),
+            seen: vec![Seen::default(); registry.passes().len()],
+            with_options: FxHashMap::default(),
+            variant_count: 0,
             repeats: 0,
-        }
+            stretch: 0,
+            needs: Vec::new(),
+            shows_module: false,
+        };
+        planner.start_stretch();
+        planner
+    }
+
+    /// The passes that have been planned, and all that they may ask for.
+    pub fn passes_used(&self) -> impl Iterator<Item = PassId> + '_ {
+        self.registry.passes().filter(|pass| self.seen[pass.index()].in_stretch != 0)
+    }
+
+    pub fn variant_count(&self) -> usize {
+        self.variant_count
     }
 
     pub fn phases(&mut self, steps: &'a [Step]) -> Vec<Phase<'a>> {
         let (mut phases, mut rest) = (Vec::with_capacity(steps.len()), steps);
         while let Some(first) = rest.first() {
             let length = rest.iter().take_while(|step| is_per_function(self.registry, step)).count();
-            phases.extend(if length > 0 { Some(self.stretch(&rest[..length])) } else { self.phase(first) });
+            self.start_stretch();
+            if length > 0 {
+                let nodes = self.nodes(&rest[..length]);
+                phases.push(self.end_stretch(nodes));
+            } else {
+                phases.extend(self.phase(first));
+            }
             rest = &rest[length.max(1)..];
         }
         phases
     }
 
-    fn stretch(&mut self, steps: &'a [Step]) -> Phase<'a> {
-        let shows_module = Step::all(steps).any(|step| matches!(step, Step::Print | Step::Verify));
-        Phase::Stretch(Stretch { nodes: self.nodes(steps), needs: self.needs(steps), shows_module })
+    fn start_stretch(&mut self) {
+        (self.stretch, self.shows_module) = (self.stretch + 1, false);
+        self.needs.clear();
+        self.use_cost_if(self.always_costs);
+    }
+
+    fn end_stretch(&mut self, nodes: Vec<Node<'a>>) -> Phase<'a> {
+        Phase::Stretch(Stretch { nodes, needs: std::mem::take(&mut self.needs), shows_module: self.shows_module })
     }
 
     /// The phase of a step that needs barriers.
     fn phase(&mut self, step: &'a Step) -> Option<Phase<'a>> {
         Some(match step {
-            Step::Repeat(repeat) => Phase::Repeat(repeat.limits, self.phases(&repeat.body)),
+            Step::Repeat(repeat) => {
+                self.use_cost_if(repeat.limits.min_gain > 0.0);
+                Phase::Repeat(repeat.limits, self.phases(&repeat.body))
+            }
             Step::Pass(step) => {
                 let (spec, call) = (self.registry.spec(step.pass), self.call(step));
                 let first = if spec.scope == Scope::Module || (spec.callees_first && spec.kind != Kind::Analysis) {
                     Phase::Whole(call)
                 } else {
-                    let alone = Step::Pass(PassStep { follow_ups: Vec::new(), ..step.clone() });
-                    let (nodes, needs) = (vec![Node::Pass(call, Vec::new())], self.needs(slice::from_ref(&alone)));
-                    Phase::Stretch(Stretch { nodes, needs, shows_module: false })
+                    self.end_stretch(vec![Node::Pass(call, Vec::new())])
                 };
                 if step.follow_ups.is_empty() {
-                    first
-                } else {
-                    Phase::Followed(Box::new(first), self.phases(&step.follow_ups))
+                    return Some(first);
                 }
+                Phase::Followed(Box::new(first), self.phases(&step.follow_ups))
             }
             _ => return None,
         })
     }
 
-    fn needs(&self, steps: &[Step]) -> Vec<PassId> {
-        let mut used = passes_used(self.registry, steps, self.cost, self.always_costs);
-        used.retain(|&pass| is_module_analysis(self.registry, pass));
-        used
-    }
-
     fn nodes(&mut self, steps: &'a [Step]) -> Vec<Node<'a>> {
         let mut nodes = Vec::with_capacity(steps.len());
-        nodes.extend(steps.iter().filter_map(|step| match step {
-            Step::Pass(step) => Some(Node::Pass(self.call(step), self.nodes(&step.follow_ups))),
-            Step::Repeat(repeat) => {
-                self.repeats += 1;
-                Some(Node::Repeat(self.repeats - 1, repeat.limits, self.nodes(&repeat.body)))
-            }
-            Step::Print => Some(Node::Print),
-            Step::Verify => Some(Node::Verify),
-            Step::Barrier | Step::Stage(_) => None,
-        }));
+        for step in steps {
+            self.shows_module |= matches!(step, Step::Print | Step::Verify);
+            nodes.push(match step {
+                Step::Pass(step) if step.follow_ups.is_empty() => Node::Pass(self.call(step), Vec::new()),
+                Step::Pass(step) => Node::Pass(self.call(step), self.nodes(&step.follow_ups)),
+                Step::Repeat(repeat) => {
+                    self.use_cost_if(repeat.limits.min_gain > 0.0);
+                    self.repeats += 1;
+                    Node::Repeat(self.repeats - 1, repeat.limits, self.nodes(&repeat.body))
+                }
+                Step::Print => Node::Print,
+                Step::Verify => Node::Verify,
+                Step::Barrier | Step::Stage(_) => continue,
+            });
+        }
         nodes
     }
 
+    fn use_cost_if(&mut self, is_asked: bool) {
+        self.cost.filter(|_| is_asked).into_iter().for_each(|cost| self.use_pass(cost));
+    }
+
+    /// Notes that the stretch may run `pass`. Its needs list each analysis after those that it requires.
+    fn use_pass(&mut self, pass: PassId) {
+        if self.seen[pass.index()].in_stretch == self.stretch {
+            return;
+        }
+        for &used in self.registry.all_requirements(pass).iter().chain([&pass]) {
+            let is_new = std::mem::replace(&mut self.seen[used.index()].in_stretch, self.stretch) != self.stretch;
+            if is_new && is_module_analysis(self.registry, used) {
+                self.needs.push(used);
+            }
+        }
+    }
+
     fn call(&mut self, step: &'a PassStep) -> Call<'a> {
-        let next = self.variants.len();
-        let variant = *self.variants.entry((step.pass, &step.options)).or_insert(next);
+        self.use_pass(step.pass);
+        let variant = if step.options.is_empty() {
+            *self.seen[step.pass.index()].variant.get_or_insert(self.variant_count as u32) as usize
+        } else {
+            *self.with_options.entry((step.pass, &step.options)).or_insert(self.variant_count)
+        };
+        self.variant_count = self.variant_count.max(variant + 1);
         Call { step, variant, options: all_options(self.registry, step.pass, &step.options) }
     }
 }

@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// Functions in the order of their ids.
-pub(super) type Functions = SmallVec<[FunctionId; 2]>;
+pub(super) type Functions = SmallVec<[FunctionId; 4]>;
 
 pub(super) trait Driver {
     /// Gives those of `functions` that the pass changed.
@@ -35,7 +35,9 @@ pub(super) trait Driver {
 }
 
 pub(super) fn union(all: &mut Functions, more: &[FunctionId]) {
-    if !more.is_empty() && all[..] != *more {
+    if all.is_empty() {
+        all.extend_from_slice(more);
+    } else if !more.is_empty() && all[..] != *more {
         all.extend_from_slice(more);
         all.sort();
         all.dedup();

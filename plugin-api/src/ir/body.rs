@@ -205,8 +205,21 @@ impl Body {
     /// The instructions that have `opcode`, in written order.
     #[inline]
     pub fn instructions_of(&self, opcode: Opcode) -> impl Iterator<Item = Value> + '_ {
-        let mut rest = self.all_instructions();
-        (0..self.at_most(opcode)).map_while(move |_| rest.find(|&value| self.opcode(value) == opcode))
+        let (nodes, placements) = (self.nodes.as_slice(), self.placements.as_slice());
+        let (mut block, mut next) = (self.first_block, Value::NONE);
+        (0..self.at_most(opcode)).map_while(move |_| {
+            loop {
+                // `NONE` is past the end of both.
+                while let Some((node, placement)) = nodes.get(next.index()).zip(placements.get(next.index())) {
+                    let value = std::mem::replace(&mut next, placement.next);
+                    if node.opcode == opcode {
+                        return Some(value);
+                    }
+                }
+                let data = self.block(block.get()?);
+                (block, next) = (data.next, data.first);
+            }
+        })
     }
 
     /// The opcode, type and immediate of `value`.

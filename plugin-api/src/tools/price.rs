@@ -101,11 +101,10 @@ impl Function<'_> {
 
     /// The price of entering and leaving this function, without the call.
     pub fn linkage_price(&self) -> Price {
-        let has = |opcode| self.values().any(|value| self.opcode(value) == opcode);
         if self.signature().is_entry() {
             return Price { instructions: 2, gas: 3 };
         }
-        let (returns, calls) = (has(Opcode::RET), has(Opcode::CALL));
+        let (returns, calls) = (self.may_have(Opcode::RET), self.may_have(Opcode::CALL));
         let has_frame = self.locals().any(|local| self.local(local).fixed_value().is_none());
         let used_params = self.params().iter().filter(|&&param| self.is_used(param)).count() as u64;
         let frame = if has_frame { Price::simple(1) + Price::one(2) } else { Price::FREE };

@@ -115,13 +115,16 @@ impl<'f, 'a> Liveness<'f, 'a> {
     }
 
     /// Makes `instruction` a root, or has it wait for the object that it writes, or neither.
+    #[inline]
     fn classify(&mut self, instruction: Value) {
         let f = self.f;
         let effects = match f.as_call(instruction) {
             Some(callee) => self.summaries.get_or_insert_with(|| f.analysis()).of_function(callee),
             None => f.effects(instruction),
         };
-        self.marks[instruction.index()].reads_status = effects.contains(Effects::READS_STATUS);
+        if effects.contains(Effects::READS_STATUS) {
+            self.marks[instruction.index()].reads_status = true;
+        }
         // An instruction that feeds `$of` or `$err` to the next one lives if that one does.
         let effects = effects.difference(Effects::FEEDS_STATUS);
         if effects.is_removable() {
@@ -205,13 +208,17 @@ impl<'f, 'a> Liveness<'f, 'a> {
         let mark = &mut self.marks[value.index()];
         if mark.need < need {
             mark.need = need;
-            self.pending.push(value);
+            if !self.f.opcode(value).is_constant() {
+                self.pending.push(value);
+            }
         }
     }
 
     fn propagate(&mut self, value: Value) {
         let (f, mark) = (self.f, self.marks[value.index()]);
-        if let Some(object) = self.private_object(value).filter(|_| mark.need == Need::Exposed) {
+        if mark.need == Need::Exposed
+            && let Some(object) = self.private_object(value)
+        {
             let mut writer = std::mem::replace(&mut self.writers[object], END);
             while writer != END {
                 self.need(Value(writer), Need::Live);

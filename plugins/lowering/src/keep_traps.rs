@@ -38,7 +38,8 @@ struct AsmRepair {
 fn run(f: &mut Function) {
     let is_checked = |value: Value| {
         let has_code = f.as_asm(value).is_some_and(|asm| !f.tables().asm_data(asm).ops.is_empty());
-        (has_code || is_pure(f.opcode(value))) && f.effects(value).contains(Effects::MAY_TRAP)
+        (has_code || is_pure(f.opcode(value)) && !f.opcode(value).is_inert())
+            && f.effects(value).contains(Effects::MAY_TRAP)
     };
     if !f.values().any(is_checked) {
         return;

@@ -16,11 +16,6 @@ pub fn clear_size(f: &Function, instruction: Value) -> Option<u64> {
     (f.opcode(instruction) == Opcode::MEM_CLEAR_VAL).then(|| pointee_size(f, instruction)).flatten()
 }
 
-/// Whether the back end emits a write of `opcode` even where its length is 0.
-pub fn may_write_nothing(opcode: Opcode) -> bool {
-    matches!(opcode, Opcode::ASM | Opcode::STATE_READ_SLOT | Opcode::STATE_LOAD_QUAD_WORD)
-}
-
 fn pointee_size(f: &Function, instruction: Value) -> Option<u64> {
     f.pointee(f.operand(instruction, 0)).map(|ty| f.size_of(ty))
 }

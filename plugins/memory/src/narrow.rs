@@ -12,6 +12,8 @@ pub const PASS: Pass =
 
 /// How many values one question looks at.
 const SEARCH_LIMIT: usize = 24;
+/// The most edges into a block whose arguments it looks through.
+const EDGE_LIMIT: usize = 256;
 /// The bit of a function's result; the parameters have the ones below it.
 const RESULT: u64 = 63;
 
@@ -64,7 +66,7 @@ fn is_narrow(f: &Function, bits: &[u64], value: Value) -> bool {
             (Opcode::ARG, _) if f.block_of(value) == f.entry() => {
                 f.imm(value) < RESULT && has_bit(bits, f.id(), f.imm(value))
             }
-            (Opcode::ARG, _) => f.arg_sources(value).all(want),
+            (Opcode::ARG, _) => f.incoming(f.block_of(value)).len() <= EDGE_LIMIT && f.arg_sources(value).all(want),
             (Opcode::ASM, _) => f.as_asm(value).map(|asm| f.tables().asm_data(asm)).is_some_and(|asm| {
                 let last = asm.ops.last().filter(|op| op.registers.first() == Some(&asm.result));
                 last.is_some_and(|op| matches!(op.mnemonic.as_str(), "lb" | "meq" | "eq" | "lt" | "gt"))

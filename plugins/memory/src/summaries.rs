@@ -104,7 +104,6 @@ impl Progress {
                 if effects.intersects(ANY_MEMORY) || f.opcode(instruction) == Opcode::CALL {
                     alias.add_touches(f, instruction, effects, param, &mut touches);
                     touches.iter().for_each(|&touch| total |= note_touch(f, &alias, touch, &mut params));
-                    note_empty_writes(f, &alias, instruction, effects, &touches, &mut params);
                     touches.clear();
                 }
             }
@@ -136,28 +135,5 @@ fn note_touch(f: &Function, alias: &Alias, touch: Touch, params: &mut [ParamUse]
         _ if touch.writes => Effects::WRITES_ANY_MEMORY,
         _ if object.exposure == Exposure::CONSTANT => Effects::empty(),
         _ => Effects::READS_ANY_MEMORY,
-    }
-}
-
-/// The VM checks the address even of a write of no bytes, which shows in no touch. So a caller must
-/// pass that very address, as if the function looked at it.
-#[inline]
-fn note_empty_writes(
-    f: &Function,
-    alias: &Alias,
-    instruction: Value,
-    effects: Effects,
-    touches: &[Touch],
-    params: &mut [ParamUse],
-) {
-    if !effects.contains(Effects::WRITES_MEMORY) || !crate::bulk::may_write_nothing(f.opcode(instruction)) {
-        return;
-    }
-    let writes = touches.iter().any(|touch| touch.writes);
-    for (index, &operand) in f.operands(instruction).iter().enumerate() {
-        let object = alias.objects[alias.place(f, operand).object as usize];
-        if object.kind == ObjectKind::PARAM && !(writes && touches.iter().any(|touch| touch.operand == Some(index))) {
-            params[f.imm(Value(object.handle)) as usize].captured = 1;
-        }
     }
 }

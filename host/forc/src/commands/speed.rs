@@ -32,7 +32,7 @@ pub struct Command {
     #[arg(long)]
     tests: bool,
     /// Take the best of this many runs.
-    #[arg(long, value_name = "N", default_value = "3")]
+    #[arg(long, value_name = "N", default_value = "5")]
     runs: NonZeroUsize,
     /// Print every figure as JSON.
     #[arg(long)]
@@ -50,6 +50,8 @@ struct Row {
     stock: Timing,
     /// Our passes of the same names, and then the mandatory ones.
     same_list: Timing,
+    /// The same, with the list run again if it changed anything, as the stock one is.
+    same_list_twice: Timing,
     /// The level or the passes that were asked for.
     level: Timing,
 }
@@ -73,7 +75,8 @@ pub fn run(command: &Command, host: Optimizer) -> Result<()> {
         OptimizeArgs { pipeline: command.pipeline.clone(), plugins: command.plugins.clone(), ..Default::default() };
     let optimiser = Optimiser::for_many_builds(host, &args);
     let list = STOCK_RELEASE_PASSES.split_whitespace().collect::<Vec<_>>().join(",");
-    let same_list = optimiser.parse(&format!("repeat<rounds=2,min-gain=0>({list})"))?;
+    let (same_list, same_list_twice) =
+        (optimiser.parse(&list)?, optimiser.parse(&format!("repeat<rounds=2,min-gain=0>({list})"))?);
     let level = optimiser.plan(&optimiser.choice_or("O2")?)?;
     let stopwatch = Stopwatch { optimiser: &optimiser, runs: command.runs.get() };
 
@@ -92,6 +95,7 @@ pub fn run(command: &Command, host: Optimizer) -> Result<()> {
                     instructions,
                     stock: stopwatch.stock(program)?,
                     same_list: stopwatch.ours(program, &ir, &same_list)?,
+                    same_list_twice: stopwatch.ours(program, &ir, &same_list_twice)?,
                     level: stopwatch.ours(program, &ir, &level)?,
                 });
             }
@@ -117,14 +121,15 @@ impl Stopwatch<'_> {
     }
 
     fn stock(&self, program: &Program) -> Result<Timing> {
-        let ([one_thread_ms, two_threads_ms], ir) = self.best(
-            || Ok(program.unoptimised_ir()?.ir),
-            |ir| {
-                let (mut manager, mut group) = (PassManager::default(), PassGroup::default());
+        let mut group = PassGroup::default();
+        STOCK_RELEASE_PASSES.split_whitespace().for_each(|name| group.append_pass(name));
+        let ([one_thread_ms, two_threads_ms], (ir, _)) = self.best(
+            || {
+                let mut manager = PassManager::default();
                 sway_ir::register_known_passes(&mut manager);
-                STOCK_RELEASE_PASSES.split_whitespace().for_each(|name| group.append_pass(name));
-                Ok(manager.run(ir, &group, &Default::default()).map(drop)?)
+                Ok((program.unoptimised_ir()?.ir, manager))
             },
+            |(ir, manager)| Ok(manager.run(ir, &group, &Default::default()).map(drop)?),
         )?;
         let bytes = back_end::assemble(program.handler, &ir, program.config)?.executable.bytes.len();
         Ok(Timing { one_thread_ms, two_threads_ms, bytes })
@@ -146,7 +151,7 @@ impl Stopwatch<'_> {
 fn table(rows: &[Row]) -> String {
     let width = rows.iter().map(|row| row.name.len()).fold("stock time over ours".len(), usize::max);
     let mut text = format!("{:width$}  instructions   stock ms  same list ms   level ms\n", "package");
-    for Row { name, instructions, stock, same_list, level } in rows {
+    for Row { name, instructions, stock, same_list, level, .. } in rows {
         let [stock, same_list, level] = [stock, same_list, level].map(|timing| timing.one_thread_ms);
         text += &format!("{name:width$}  {instructions:12}  {stock:9.2}  {same_list:12.2}  {level:9.2}\n");
     }
@@ -164,7 +169,9 @@ fn table(rows: &[Row]) -> String {
         "stock time over ours", "one thread", "two threads", "our size / stock"
     );
     let same_list: fn(&Row) -> &Timing = |row| &row.same_list;
-    for (name, ours) in [("same list", same_list), ("level", |row| &row.level)] {
+    for (name, ours) in
+        [("same list", same_list), ("same list, twice", |row| &row.same_list_twice), ("level", |row| &row.level)]
+    {
         let one = ratios(&|row| (row.stock.one_thread_ms, ours(row).one_thread_ms));
         let two = ratios(&|row| (row.stock.two_threads_ms, ours(row).two_threads_ms));
         let size = ratios(&|row| (ours(row).bytes as f64, row.stock.bytes as f64));

@@ -36,7 +36,7 @@ pub fn tiny_functions(
                     totals[callee].0
                 }
                 Opcode::CALL => price::call(f.operands(instruction).len(), f.is_used(instruction)),
-                _ if let Some(asm) = f.as_asm(instruction) => f.tables().asm_data(asm).ops.len().min(1 << 10) as i32,
+                Opcode::ASM => price::operation(&f, instruction),
                 _ => 1,
             };
             size = size.saturating_add(own);

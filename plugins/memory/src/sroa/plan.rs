@@ -173,14 +173,6 @@ fn slice_of(
             Kind::Opaque
         }
         Opcode::INIT_AGGR => return None,
-        // Even a write of no bytes needs an address that may be written.
-        opcode
-            if bulk::may_write_nothing(opcode)
-                && own().next().is_none()
-                && f.effects(instruction).contains(Effects::WRITES_MEMORY) =>
-        {
-            return None;
-        }
         _ if f.only_addresses(f.use_of(instruction, index)) => Kind::Opaque,
         _ => return None,
     };
