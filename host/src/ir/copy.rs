@@ -92,27 +92,14 @@ impl FunctionState {
             copies.values[old.index()] = new;
             cloned.values.push([old, new]);
         }
-        // The copies get consecutive numbers, so each knows its neighbours.
-        let (first, mut previous) = (self.value_bound(), Value::NONE);
         while let Some(old) = next {
             let from = source.unwrap_or(&self.body);
-            let (ty, metadata, new) = (from.ty(old), from.metadata(old), Value::at(self.value_bound()));
+            let (ty, metadata) = (from.ty(old), from.metadata(old));
             next = from.next(old);
-            let next = next.map_or(Value::NONE, |_| Value(new.0 + 1));
-            // It gets its opcode with its operands, so that an unfinished copy has no false edge.
-            self.push_node(
-                Opcode::NOP,
-                ty,
-                0,
-                Placement { block: copy, previous, next, first_use: Use::NONE, metadata },
-            );
+            let new = self.declare(copy, ty, metadata);
             copies.values[old.index()] = new;
             cloned.values.push([old, new]);
-            previous = new;
         }
-        self.body.live_instructions += (self.value_bound() - first) as u32;
-        let data = self.block_mut(copy);
-        (data.first, data.last) = (previous.get().map_or(Value::NONE, |_| Value::at(first)), previous);
         copy
     }
 
@@ -124,7 +111,6 @@ impl FunctionState {
             if opcode == Opcode::ARG {
                 continue;
             }
-            self.node_mut(new).first_operand = self.body.operand_pool.len() as u32;
             for at in (original.first_operand..original.first_operand + operand_count).map(Use) {
                 let from = source.unwrap_or(&self.body);
                 let (operand, metadata) = (from.used(at), from.use_pool.as_slice()[at.index()].metadata);
@@ -136,8 +122,7 @@ impl FunctionState {
                         self.intern_node(node.opcode, node.ty, node.imm)
                     }
                 };
-                self.push_use(new, operand, metadata);
-                self.node_mut(new).operand_count += 1;
+                self.push_operand(new, operand, metadata);
             }
             if opcode.edge_count() > 0 {
                 let targets = (0..opcode.edge_count()).map(|slot| {
@@ -154,10 +139,7 @@ impl FunctionState {
                 }
                 imm = (*copy).into();
             }
-            self.set_opcode(new, opcode);
-            self.node_mut(new).imm = imm;
-            self.note_edit_of(new);
-            self.link_edges(new);
+            self.define(new, opcode, imm);
         }
         Some(())
     }
@@ -167,8 +149,7 @@ impl FunctionState {
         self.value_bound() > 3 * self.instruction_count() + 128
     }
 
-    /// Whether it is just as [`Self::compact`] would leave it. So is a function that was built by adding its locals,
-    /// then each block with its arguments and a `nop` for each instruction, and then rewriting those in order.
+    /// Whether it is just as [`Self::compact`] would leave it.
     pub fn is_compact(&self) -> bool {
         if self.may_have(Opcode::ERASED) || self.locals().count() != self.local_bound() {
             return false;

@@ -29,8 +29,20 @@ pub enum LimitError {
 /// Finds the items of one [`Table`] by content.
 #[derive(Clone, Debug, Default)]
 struct Index {
-    shared: Arc<HashTable<u32>>,
-    added: HashTable<u32>,
+    shared: Arc<HashTable<Entry>>,
+    added: HashTable<Entry>,
+}
+
+/// It holds its item's hash, so that a table grows without reading the items.
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    index: u32,
+    hash: u32,
+}
+
+/// The table picks a place by the low bits, and a tag by the high ones.
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl Index {
@@ -39,32 +51,40 @@ impl Index {
     where
         K: Hash + Eq + ?Sized,
     {
-        let hash = FxBuildHasher.hash_one(key);
-        let is_key = |&index: &u32| key_of(table.get(index as usize)) == key;
-        if let Some(&index) = self.shared.find(hash, is_key).or_else(|| self.added.find(hash, is_key)) {
-            return index;
+        let hash = FxBuildHasher.hash_one(key) as u32;
+        let is_key = |entry: &Entry| entry.hash == hash && key_of(table.get(entry.index as usize)) == key;
+        if let Some(entry) = self.shared.find(spread(hash), is_key).or_else(|| self.added.find(spread(hash), is_key)) {
+            return entry.index;
         }
         let index = table.bound() as u32;
         table.added.push(make());
-        self.added.insert_unique(hash, index, |&index| FxBuildHasher.hash_one(key_of(table.get(index as usize))));
+        self.added.insert_unique(spread(hash), Entry { index, hash }, |entry| spread(entry.hash));
         index
     }
 
-    fn freeze<T: Clone, K: Hash + ?Sized>(&mut self, table: &mut Table<T>, key_of: fn(&T) -> &K) {
+    fn freeze<T: Clone>(&mut self, table: &mut Table<T>) {
         if table.added.is_empty() {
             return;
         }
         share_added(table);
-        let hash = |&index: &u32| FxBuildHasher.hash_one(key_of(table.get(index as usize)));
-        let shared = Arc::make_mut(&mut self.shared);
-        for index in std::mem::take(&mut self.added) {
-            shared.insert_unique(hash(&index), index, hash);
+        let (shared, added) = (Arc::make_mut(&mut self.shared), std::mem::take(&mut self.added));
+        if shared.is_empty() {
+            *shared = added;
+        } else {
+            added
+                .into_iter()
+                .for_each(|entry| _ = shared.insert_unique(spread(entry.hash), entry, |it| spread(it.hash)));
         }
     }
 }
 
 fn share_added<T: Clone>(table: &mut Table<T>) {
-    if !table.added.is_empty() {
+    if table.added.is_empty() {
+        return;
+    }
+    if table.shared.is_empty() {
+        table.shared = RArc::new(std::mem::take(&mut table.added));
+    } else {
         RArc::make_mut(&mut table.shared).extend(std::mem::take(&mut table.added));
     }
 }
@@ -213,10 +233,10 @@ impl Interner {
     /// Shares all that has been added, so that overlays are cheap. It copies the tables if an
     /// overlay or a clone still holds them.
     pub fn freeze(&mut self) {
-        self.types.freeze(&mut self.tables.types, |data| data);
-        self.constants.freeze(&mut self.tables.constants, |data| data);
-        self.names.freeze(&mut self.tables.names, RString::as_str);
-        self.asms.freeze(&mut self.tables.asms, |data| data);
+        self.types.freeze(&mut self.tables.types);
+        self.constants.freeze(&mut self.tables.constants);
+        self.names.freeze(&mut self.tables.names);
+        self.asms.freeze(&mut self.tables.asms);
         share_added(&mut self.asm_summaries);
     }
 

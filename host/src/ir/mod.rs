@@ -1,6 +1,8 @@
 //! The IR that the host owns. Its records, and the methods that read them, are in `swayopt_plugin`.
 
 mod asm_effects;
+mod blocks;
+mod construct;
 mod copy;
 pub mod effects;
 pub mod eval;

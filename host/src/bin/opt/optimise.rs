@@ -10,14 +10,10 @@ use swayopt::{
     cli::{self, CheckArgs, Input, InputArgs, OptimizeArgs, PackageFiles, Reproducer, TargetName, write_output},
     fuzz::Failure,
     pipeline::Step,
-    plugins::process,
     text,
 };
 
 use crate::run::InterpretArgs;
-
-/// From this size on, a third less memory is worth a tenth more time.
-const LARGE_INPUT_BYTES: usize = 1_000_000;
 
 #[derive(Args)]
 #[command(about = None, long_about = None)]
@@ -115,9 +111,6 @@ impl Optimise {
         input: &Input,
         check: &CheckOptions,
     ) -> anyhow::Result<Module> {
-        if input.bytes.len() >= LARGE_INPUT_BYTES && !pipeline.steps.is_empty() {
-            process::avoid_huge_pages();
-        }
         let mut module = input.parse()?;
         let options = RunOptions { input_is_verified: true, ..self.optimize.run.options() };
         let Err(mut error) = self.checking.run(check, &mut module, |module, observer| {

@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
-use swayopt_plugin::{Block, Constant, FunctionId, GlobalKind, Handle, Opcode, Position, Tables, Type, Value};
+use swayopt_plugin::{Block, Constant, FunctionId, GlobalKind, Handle, Metadata, Opcode, Tables, Type, Value};
 
 use super::{
     cursor::{Parsed, fault},
@@ -207,54 +207,39 @@ fn build_body(tables: &Tables, function: &DraftFunction<'_>) -> (FunctionState, 
         values: Vec::with_capacity(items.len()),
     };
     function.locals.iter().for_each(|&(local, _)| _ = body.add_local(local));
-    blocks.iter().for_each(|block| _ = body.add_block(block.name, Block::NONE));
 
+    // Every value gets its number before any gets its operands, so that the function is compact.
     let mut values = vec![Value::NONE; items.len()];
-    let mut operands = Vec::new();
-    // Each use that comes before its definition, as the user, the operand and the item.
-    let mut early_uses = Vec::new();
     let ends = blocks.iter().skip(1).map(|block| block.start as usize).chain([items.len()]);
-    for (number, (block, end)) in blocks.iter().zip(ends).enumerate() {
-        let at = Position::end_of(Block::at(number));
-        for index in block.start as usize..end {
-            let item = &items[index];
-            values[index] = match item.opcode {
-                Opcode::CONST => body.word(item.ty, item.imm),
-                Opcode::DATA => body.constant(tables, Constant(item.imm as u32)),
+    for (block, end) in blocks.iter().zip(ends) {
+        let (start, block) = (block.start as usize, body.add_block(block.name, Block::NONE));
+        for (item, value) in items[start..end].iter().zip(&mut values[start..end]) {
+            *value = match item.opcode {
+                Opcode::CONST | Opcode::DATA => continue,
                 Opcode::ARG => {
-                    let arg = body.push_arg(at.block, item.ty);
+                    let arg = body.push_arg(block, item.ty);
                     body.set_marked_mut(arg, item.marked_mut);
                     body.set_metadata(arg, item.metadata);
                     arg
                 }
-                opcode => {
-                    let sources = &function.operands[item.operands.start as usize..item.operands.end as usize];
-                    operands.clear();
-                    operands.extend(
-                        sources
-                            .iter()
-                            .map(|&source| values[source as usize].get().unwrap_or_else(|| body.placeholder())),
-                    );
-                    let value = body.insert(at, opcode, item.ty, item.imm, &operands, item.metadata);
-                    for (position, &source) in sources.iter().enumerate() {
-                        if source as usize >= index {
-                            early_uses.push((value, position, source as usize));
-                        } else if items[source as usize].opcode.is_constant() {
-                            body.set_use_metadata(body.use_of(value, position), items[source as usize].metadata);
-                        }
-                    }
-                    value
-                }
+                _ => body.declare(block, item.ty, item.metadata),
             };
-            offsets.values.resize(body.value_bound(), item.at);
+            offsets.values.push(item.at);
         }
     }
-    for (user, position, source) in early_uses {
-        let at = body.use_of(user, position);
-        body.set_use(at, values[source]);
-        if items[source].opcode.is_constant() {
-            body.set_use_metadata(at, items[source].metadata);
+    for (index, item) in items.iter().enumerate().filter(|(_, item)| item.opcode.is_instruction()) {
+        let instruction = values[index];
+        for &source in &function.operands[item.operands.start as usize..item.operands.end as usize] {
+            let (operand, value) = (&items[source as usize], &mut values[source as usize]);
+            match operand.opcode {
+                Opcode::CONST if *value == Value::NONE => *value = body.word(operand.ty, operand.imm),
+                Opcode::DATA if *value == Value::NONE => *value = body.constant(tables, Constant(operand.imm as u32)),
+                _ => {}
+            }
+            let span = if operand.opcode.is_constant() { operand.metadata } else { Metadata::NONE };
+            body.push_operand(instruction, *value, span);
         }
+        body.define(instruction, item.opcode, item.imm);
     }
     (body, offsets)
 }

@@ -42,7 +42,7 @@ pub fn tiny_functions(
             size = size.saturating_add(own);
         }
         let call = price::call(profile.linkage.parameters, profile.linkage.has_result);
-        is_tiny[function] = (is_asked || size <= call + slack) && instructions <= limit;
+        is_tiny[function] = (size <= call + slack || is_asked && size <= COPY_LIMIT) && instructions <= limit;
         totals[function] = (size, instructions);
     }
     is_tiny

@@ -39,6 +39,8 @@ const LENGTH_LIMIT: usize = 128;
 const INPUT_LIMIT: usize = 12;
 /// Bounds the search where code repeats without end. Real programs need a small part of it.
 const EFFORT_PER_STEP: usize = 48;
+/// Past this much effort the listing fits no cache, and each further step gets a quarter as much.
+const AMPLE_EFFORT: usize = 1 << 20;
 const ROUND_LIMIT: usize = 3;
 
 fn run(module: &mut Module<'_>) {
@@ -145,7 +147,8 @@ fn candidates(listing: &Listing, penalty: i32) -> BinaryHeap<(i32, usize, Revers
     let mut found = BinaryHeap::new();
     let begin = |start| Growing { start, inputs: SmallVec::new(), tied_to: start, constants: 0, size: 0 };
     let mut waiting = vec![((0..listing.steps.len()).map(begin).collect::<Vec<_>>(), 1)];
-    let mut effort = EFFORT_PER_STEP * (listing.steps.len() + LENGTH_LIMIT);
+    let full_effort = EFFORT_PER_STEP * (listing.steps.len() + LENGTH_LIMIT);
+    let mut effort = full_effort.min(AMPLE_EFFORT + full_effort / 4);
     while let Some((runs, length)) = waiting.pop().filter(|_| effort > 0) {
         effort = effort.saturating_sub(runs.len());
         for part in alike(runs, |run| run.lengthen(listing, length)) {

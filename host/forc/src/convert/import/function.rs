@@ -7,7 +7,7 @@ use sway_ir::{self as sway, AsmArg, AsmBlock, FuelVmInstruction as Vm, InitAggr,
 use sway_types::Ident;
 use swayopt::ir::FunctionState;
 use swayopt_plugin::{
-    Asm, AsmData, AsmOp, AsmSlot, Block, Local, LocalData, Mnemonic, Name, Opcode, Position, Register, Type, Value,
+    Asm, AsmData, AsmOp, AsmSlot, Block, Local, LocalData, Mnemonic, Name, Opcode, Register, Type, Value,
 };
 
 use super::{Importer, Symbol};
@@ -18,7 +18,7 @@ struct FunctionImporter<'a, 'm, 'eng> {
     body: FunctionState,
     locals: HashMap<sway::LocalVar, Local>,
     blocks: HashMap<sway::Block, Block>,
-    /// An instruction is a `nop` until its turn comes, so that the function ends up compact.
+    /// An instruction has no type until it is defined or used.
     values: HashMap<sway::Value, Value>,
 }
 
@@ -70,8 +70,7 @@ impl FunctionImporter<'_, '_, '_> {
             }
             for instruction in block.instruction_iter(ir) {
                 let metadata = self.module.metadata(instruction.get_metadata(ir));
-                let value = self.body.insert(Position::end_of(new), Opcode::NOP, Type::NONE, 0, &[], metadata);
-                self.values.insert(instruction, value);
+                self.values.insert(instruction, self.body.declare(new, Type::NONE, metadata));
             }
         }
         Ok(())
@@ -107,11 +106,12 @@ impl FunctionImporter<'_, '_, '_> {
             _ => self.module.type_of(value)?,
         };
         let new = self.values[&value];
-        self.body.rewrite(new, opcode, ty, imm, &operands);
-        for (index, input) in inputs.iter().enumerate().filter(|(_, input)| input.is_constant(ir)) {
-            let span = self.module.metadata(input.get_metadata(ir));
-            self.body.set_use_metadata(self.body.use_of(new, index), span);
+        self.body.set_type(new, ty);
+        for (input, operand) in inputs.iter().zip(operands) {
+            let span = input.get_metadata(ir).filter(|_| input.is_constant(ir));
+            self.body.push_operand(new, operand, self.module.metadata(span));
         }
+        self.body.define(new, opcode, imm);
         Ok(())
     }
 
