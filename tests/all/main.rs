@@ -1,5 +1,6 @@
 //! All tests but those of the IR files, one module for each topic.
 
+mod arenas;
 mod interpreter;
 mod loops;
 mod reference;
