@@ -1,6 +1,6 @@
 //! `opt` without a subcommand: read a module, run passes, and write it.
 
-use std::path::PathBuf;
+use std::{num::NonZeroUsize, ops::Range, path::PathBuf};
 
 use anyhow::{Context, bail};
 use clap::Args;
@@ -10,10 +10,14 @@ use swayopt::{
     cli::{self, CheckArgs, Input, InputArgs, OptimizeArgs, PackageFiles, Reproducer, TargetName, write_output},
     fuzz::Failure,
     pipeline::Step,
+    plugins::process,
     text,
 };
 
 use crate::run::InterpretArgs;
+
+/// The sizes of input at which the huge pages of several threads would be much of a run's memory.
+const MIDDLING_INPUT_BYTES: Range<usize> = 1_000_000..8_000_000;
 
 #[derive(Args)]
 #[command(about = None, long_about = None)]
@@ -111,6 +115,10 @@ impl Optimise {
         input: &Input,
         check: &CheckOptions,
     ) -> anyhow::Result<Module> {
+        let may_use_threads = !pipeline.steps.is_empty() && self.optimize.run.jobs != Some(NonZeroUsize::MIN);
+        if may_use_threads && MIDDLING_INPUT_BYTES.contains(&input.bytes.len()) {
+            process::avoid_huge_pages();
+        }
         let mut module = input.parse()?;
         let options = RunOptions { input_is_verified: true, ..self.optimize.run.options() };
         let Err(mut error) = self.checking.run(check, &mut module, |module, observer| {

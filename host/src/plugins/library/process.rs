@@ -14,6 +14,15 @@ pub fn exit(status: i32) -> ! {
     }
 }
 
+/// Gives this process only small pages from now on. Huge ones are faster, but each thread leaves megabytes of them unused.
+pub fn avoid_huge_pages() {
+    #[cfg(target_os = "linux")]
+    // SAFETY: it only sets a flag of the process.
+    unsafe {
+        libc::prctl(libc::PR_SET_THP_DISABLE, 1_usize, 0_usize, 0_usize, 0_usize)
+    };
+}
+
 /// Asks that the empty memory file `file` hold its next `length` bytes in huge pages, which halves the time to fill,
 /// map and free it. It may grow by zeros. It is only advice: a kernel before 6.1, or short of memory, declines.
 #[cfg(target_os = "linux")]
