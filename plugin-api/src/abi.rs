@@ -110,6 +110,14 @@ pub trait Host {
         blocks: RSlice<'_, Block>,
         after: Block,
     ) -> Reply<Cloned>;
+    /// `from` is one block that returns.
+    fn clone_straight(
+        &mut self,
+        function: FunctionId,
+        from: FunctionId,
+        args: RSlice<'_, Value>,
+        at: Position,
+    ) -> Reply<Cloned>;
     /// `local` is `NONE` to add one.
     fn set_local(&mut self, function: FunctionId, local: Local, data: LocalData) -> Reply<Local>;
 

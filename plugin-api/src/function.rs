@@ -288,6 +288,12 @@ impl Function<'_> {
     pub fn clone_blocks(&mut self, from: FunctionId, blocks: &[Block], after: Block) -> Cloned {
         granted(self.link.host_mut().clone_blocks(self.id, from, blocks.into(), after))
     }
+
+    /// Copies to `at` the instructions of another function, which is one block that ends in `ret`, with `args` for its
+    /// parameters. The locals that they use are copied too. The `ret` is not: its pair, the last, has what it returns.
+    pub fn clone_straight(&mut self, from: FunctionId, args: &[Value], at: Position) -> Cloned {
+        granted(self.link.host_mut().clone_straight(self.id, from, args.into(), at))
+    }
 }
 
 /// Edits to locals.

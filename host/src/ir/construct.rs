@@ -8,23 +8,24 @@ use swayopt_plugin::*;
 use super::FunctionState;
 
 impl FunctionState {
-    /// Appends an instruction to `block`. It is a `nop` until it is defined.
-    #[inline]
-    pub fn declare(&mut self, block: Block, ty: Type, metadata: Metadata) -> Value {
-        let previous = self.terminator(block);
-        let placement = Placement { block, previous, metadata, ..Placement::default() };
-        let instruction = self.push_node(Opcode::NOP, ty, 0, placement);
+    /// Makes an instruction. It is a `nop` until it is defined.
+    #[inline(always)]
+    pub fn declare(&mut self, at: Position, ty: Type, metadata: Metadata) -> Value {
+        let (block, next, instruction) = (at.block, at.before, Value::at(self.value_bound()));
+        let previous = match next.get() {
+            Some(next) => std::mem::replace(&mut self.placement_mut(next).previous, instruction),
+            None => std::mem::replace(&mut self.block_mut(block).last, instruction),
+        };
         match previous.get() {
             Some(previous) => self.placement_mut(previous).next = instruction,
             None => self.block_mut(block).first = instruction,
         }
-        self.block_mut(block).last = instruction;
         self.body.live_instructions += 1;
-        instruction
+        self.push_node(Opcode::NOP, ty, 0, Placement { block, previous, next, first_use: Use::NONE, metadata })
     }
 
     /// Adds an operand to the `instruction` that is being defined. `span` is that of a constant.
-    #[inline]
+    #[inline(always)]
     pub fn push_operand(&mut self, instruction: Value, value: Value, span: Metadata) {
         let end = self.body.operand_pool.len() as u32;
         let node = self.node_mut(instruction);
@@ -33,7 +34,7 @@ impl FunctionState {
     }
 
     /// Completes a declared `instruction`, which has all its operands.
-    #[inline]
+    #[inline(always)]
     pub fn define(&mut self, instruction: Value, opcode: Opcode, imm: u64) {
         self.set_opcode(instruction, opcode);
         self.node_mut(instruction).imm = imm;

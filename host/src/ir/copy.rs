@@ -22,6 +22,13 @@ thread_local! {
 }
 
 impl Copies {
+    #[inline]
+    fn forget(&mut self, cloned: &Cloned) {
+        cloned.values.iter().for_each(|[old, _]| self.values[old.index()] = Value::NONE);
+        cloned.locals.iter().for_each(|[old, _]| self.locals[old.index()] = Local::NONE);
+    }
+
+    #[inline]
     fn make_room(&mut self, from: &Body) {
         self.values.resize(from.value_bound().max(self.values.len()), Value::NONE);
         self.blocks.resize(from.block_bound().max(self.blocks.len()), Block::NONE);
@@ -62,8 +69,7 @@ impl FunctionState {
         }
         let finished = self.connect_copies(source, copies, cloned);
 
-        cloned.values.iter().for_each(|[old, _]| copies.values[old.index()] = Value::NONE);
-        cloned.locals.iter().for_each(|[old, _]| copies.locals[old.index()] = Local::NONE);
+        copies.forget(cloned);
         blocks.iter().for_each(|block| copies.blocks[block.index()] = Block::NONE);
         finished
     }
@@ -96,7 +102,7 @@ impl FunctionState {
             let from = source.unwrap_or(&self.body);
             let (ty, metadata) = (from.ty(old), from.metadata(old));
             next = from.next(old);
-            let new = self.declare(copy, ty, metadata);
+            let new = self.declare(Position::end_of(copy), ty, metadata);
             copies.values[old.index()] = new;
             cloned.values.push([old, new]);
         }
@@ -105,43 +111,89 @@ impl FunctionState {
 
     #[inline(always)]
     fn connect_copies(&mut self, source: Option<&Body>, copies: &mut Copies, cloned: &mut Cloned) -> Option<()> {
-        for &[old, new] in cloned.values.iter() {
-            let original = *source.unwrap_or(&self.body).node(old);
-            let Node { opcode, mut imm, operand_count, .. } = original;
-            if opcode == Opcode::ARG {
-                continue;
+        let Cloned { values, locals, .. } = cloned;
+        for &[old, new] in values.iter() {
+            if source.unwrap_or(&self.body).opcode(old) != Opcode::ARG {
+                self.define_copy(source, [old, new], copies, locals)?;
             }
-            for at in (original.first_operand..original.first_operand + operand_count).map(Use) {
-                let from = source.unwrap_or(&self.body);
-                let (operand, metadata) = (from.used(at), from.use_pool.as_slice()[at.index()].metadata);
-                let operand = match (copies.values[operand.index()].get(), source) {
-                    (Some(copy), _) => copy,
-                    (None, None) => operand,
-                    (None, Some(from)) => {
-                        let node = Some(from.node(operand)).filter(|node| node.opcode.is_constant())?;
-                        self.intern_node(node.opcode, node.ty, node.imm)
-                    }
-                };
-                self.push_operand(new, operand, metadata);
-            }
-            if opcode.edge_count() > 0 {
-                let targets = (0..opcode.edge_count()).map(|slot| {
-                    let target = Block((imm >> (32 * slot)) as u32);
-                    let copy = copies.blocks[target.index()].get().or(source.is_none().then_some(target))?;
-                    Some(u64::from(copy) << (32 * slot))
-                });
-                imm = targets.sum::<Option<u64>>()?;
-            } else if let (Opcode::GET_LOCAL, Some(from)) = (opcode, source) {
-                let (local, copy) = (Local(imm as u32), &mut copies.locals[imm as usize]);
-                if *copy == Local::NONE {
-                    *copy = self.add_local(*from.local(local));
-                    cloned.locals.push([local, *copy]);
-                }
-                imm = (*copy).into();
-            }
-            self.define(new, opcode, imm);
         }
         Some(())
+    }
+
+    /// What stands for `operand` in a copy.
+    #[inline(always)]
+    fn copied_operand(&mut self, source: Option<&Body>, operand: Value, copies: &Copies) -> Option<Value> {
+        match (copies.values[operand.index()].get(), source) {
+            (Some(copy), _) => Some(copy),
+            (None, None) => Some(operand),
+            (None, Some(from)) => {
+                let node = Some(from.node(operand)).filter(|node| node.opcode.is_constant())?;
+                Some(self.intern_node(node.opcode, node.ty, node.imm))
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn define_copy(
+        &mut self,
+        source: Option<&Body>,
+        [old, new]: [Value; 2],
+        copies: &mut Copies,
+        locals: &mut RVec<[Local; 2]>,
+    ) -> Option<()> {
+        let Node { opcode, mut imm, first_operand, operand_count, .. } = *source.unwrap_or(&self.body).node(old);
+        for at in (first_operand..first_operand + operand_count).map(Use) {
+            let from = source.unwrap_or(&self.body);
+            let (operand, metadata) = (from.used(at), from.use_pool.as_slice()[at.index()].metadata);
+            let operand = self.copied_operand(source, operand, copies)?;
+            self.push_operand(new, operand, metadata);
+        }
+        if opcode.edge_count() > 0 {
+            let targets = (0..opcode.edge_count()).map(|slot| {
+                let target = Block((imm >> (32 * slot)) as u32);
+                let copy = copies.blocks[target.index()].get().or(source.is_none().then_some(target))?;
+                Some(u64::from(copy) << (32 * slot))
+            });
+            imm = targets.sum::<Option<u64>>()?;
+        } else if let (Opcode::GET_LOCAL, Some(from)) = (opcode, source) {
+            let (local, copy) = (Local(imm as u32), &mut copies.locals[imm as usize]);
+            if *copy == Local::NONE {
+                *copy = self.add_local(*from.local(local));
+                locals.push([local, *copy]);
+            }
+            imm = (*copy).into();
+        }
+        self.define(new, opcode, imm);
+        Some(())
+    }
+
+    /// Copies to `at` all but the last instruction of `source`, which is one block, with `args` for its parameters.
+    /// That last one is paired with the copy of its operand.
+    ///
+    /// Gives nothing, and leaves the copy unfinished, if `source` uses a value before its definition.
+    pub fn copy_straight(&mut self, source: &Body, args: &[Value], at: Position) -> Option<Cloned> {
+        let mut cloned = Cloned { values: RVec::with_capacity(source.instruction_count()), ..Cloned::default() };
+        let exit = source.terminator(source.entry());
+        COPIES.with_borrow_mut(|copies| {
+            copies.make_room(source);
+            source.params().iter().zip(args).for_each(|(param, &arg)| copies.values[param.index()] = arg);
+            let finished = source.instructions(source.entry()).try_for_each(|old| {
+                if old == exit {
+                    let result = self.copied_operand(Some(source), source.operand(exit, 0), copies)?;
+                    cloned.values.push([exit, result]);
+                    return Some(());
+                }
+                let new = self.declare(at, source.ty(old), source.metadata(old));
+                cloned.values.push([old, new]);
+                self.define_copy(Some(source), [old, new], copies, &mut cloned.locals)?;
+                copies.values[old.index()] = new;
+                Some(())
+            });
+            source.params().iter().for_each(|param| copies.values[param.index()] = Value::NONE);
+            copies.forget(&cloned);
+            finished
+        })?;
+        Some(cloned)
     }
 
     /// Whether most of the arenas is erased, so that side tables are far larger than they need be.

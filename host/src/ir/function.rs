@@ -216,10 +216,12 @@ impl FunctionState {
         self.log(value);
     }
 
-    #[inline]
+    #[inline(always)]
     fn unlink_operands(&mut self, instruction: Value) {
         let Node { first_operand, operand_count, .. } = *self.node(instruction);
-        (first_operand..first_operand + operand_count).for_each(|at| self.unlink_use(Use(at)));
+        for at in first_operand..first_operand + operand_count {
+            self.unlink_use(Use(at));
+        }
     }
 
     #[inline]
@@ -250,8 +252,14 @@ impl FunctionState {
 
     /// Makes every use of `old` a use of `new`.
     pub fn replace_uses(&mut self, old: Value, new: Value) {
-        while let Some(at) = self.placement_mut(old).first_use.get().filter(|_| old != new) {
-            self.set_use(at, new);
+        let mut next = self.placement_mut(old).first_use.get().filter(|_| old != new);
+        while let Some(at) = next {
+            let UseData { user, next: following, .. } = *self.use_mut(at);
+            next = following.get();
+            self.placement_mut(old).first_use = following;
+            self.link_use(at, user, new);
+            self.log(old);
+            self.note_edit_of(user);
         }
     }
 
@@ -366,10 +374,9 @@ impl FunctionState {
         operands: &[Value],
         metadata: Metadata,
     ) -> Value {
-        let instruction = self.add_node(opcode, ty, imm, metadata);
-        self.place(instruction, at);
-        self.set_operands(instruction, operands);
-        self.link_edges(instruction);
+        let instruction = self.declare(at, ty, metadata);
+        operands.iter().for_each(|&operand| self.push_operand(instruction, operand, Metadata::NONE));
+        self.define(instruction, opcode, imm);
         instruction
     }
 

@@ -76,6 +76,22 @@ impl Session<'_> {
         self.reply(function, outcome)
     }
 
+    /// Edits `function` while reading another, as only a module pass may.
+    #[inline]
+    fn edit_from<T>(
+        &mut self,
+        function: FunctionId,
+        from: FunctionId,
+        apply: impl FnOnce(&mut FunctionState, &Body) -> Checked<T>,
+    ) -> Reply<T> {
+        let both = match &mut self.scope {
+            Scope::Module(module) => module.functions.get_disjoint_mut([function.index(), from.index()]).ok(),
+            _ => None,
+        };
+        let outcome = both.ok_or_else(|| out_of_scope(from)).and_then(|[state, source]| apply(state, source));
+        self.reply(function, outcome)
+    }
+
     #[inline]
     fn intern<T>(&mut self, add: impl FnOnce(&mut Interner, &MetadataTable) -> Checked<T>) -> Reply<T> {
         let (function, outcome) = match &mut self.scope {
@@ -349,14 +365,27 @@ impl Host for Session<'_> {
         if from == function {
             return self.edit(function, |it| copy(it.state, None));
         }
-        let outcome = match &mut self.scope {
-            Scope::Module(module) => match module.functions.get_disjoint_mut([function.index(), from.index()]) {
-                Ok([state, source]) => copy(state, Some(source)),
-                Err(_) => Err(out_of_scope(from)),
-            },
-            _ => Err(out_of_scope(from)),
-        };
-        self.reply(function, outcome)
+        self.edit_from(function, from, |state, source| copy(state, Some(source)))
+    }
+
+    fn clone_straight(
+        &mut self,
+        function: FunctionId,
+        from: FunctionId,
+        args: RSlice<'_, Value>,
+        at: Position,
+    ) -> Reply<Cloned> {
+        self.edit_from(function, from, |state, source| {
+            let exit =
+                source.entry().get().filter(|_| source.is_one_block()).and_then(|it| source.terminator(it).get());
+            let returns = exit.is_some_and(|exit| source.matches::<1>(exit, Opcode::RET).is_some());
+            require(returns && !source.may_have(Opcode::BR) && !source.may_have(Opcode::CBR), || {
+                format!("{from:?} is not one block that returns")
+            })?;
+            check::position(state, at).and(check::values(state, &args))?;
+            check::arity(source.params().len(), args.len())?;
+            state.copy_straight(source, &args, at).ok_or_else(|| format!("{from:?} uses a value before it is defined"))
+        })
     }
 
     fn set_local(&mut self, function: FunctionId, local: Local, data: LocalData) -> Reply<Local> {

@@ -1,17 +1,19 @@
 //! Checks the blocks of a function, and that each definition dominates its uses.
 
-use swayopt_plugin::{Block, Body, Dominators, FunctionId, Handle, Tables};
+use swayopt_plugin::{Block, Body, Dominators, FunctionId, Handle, Tables, Value};
 
 use super::{Check, Part, require};
 use crate::text::type_text;
 
 type Fault = (Part, String);
+type Order = smallvec::SmallVec<[u32; 64]>;
 
 /// Checks the entry and the terminators. Gives each value's place in its block, where arguments are 0.
-pub(super) fn check_blocks(tables: &Tables, id: FunctionId, body: &Body) -> Result<Vec<u32>, Fault> {
+pub(super) fn check_blocks(tables: &Tables, id: FunctionId, body: &Body) -> Result<Order, Fault> {
     let entry = body.entry().get().ok_or_else(|| (Part::Signature, "the function has no blocks".to_owned()))?;
     check_entry(tables, id, body).map_err(|reason| (Part::Block(entry), reason))?;
-    let mut order = vec![0; body.value_bound()];
+    let mut places = Order::from_elem(0, body.value_bound());
+    let order = places.as_mut_slice();
     for block in body.blocks() {
         let mut ended = false;
         for (position, value) in (1..).zip(body.instructions(block)) {
@@ -30,7 +32,7 @@ pub(super) fn check_blocks(tables: &Tables, id: FunctionId, body: &Body) -> Resu
             return Err((body.terminator(block).get().map_or(Part::Block(block), Part::Instruction), reason));
         }
     }
-    Ok(order)
+    Ok(places)
 }
 
 fn label<'t>(tables: &'t Tables, body: &Body, block: Block) -> &'t str {
@@ -64,32 +66,47 @@ fn check_entry(tables: &Tables, id: FunctionId, body: &Body) -> Check {
     Ok(())
 }
 
-/// Code that cannot run may use any value of another block.
-pub(super) fn check_dominance(tables: &Tables, body: &Body, order: &[u32]) -> Result<(), Fault> {
-    let mut dominators = None;
-    for block in body.blocks() {
-        for user in body.instructions(block) {
-            for (index, &operand) in body.operands(user).iter().enumerate() {
-                let Some(home) = body.block_of(operand).get() else { continue };
-                if home == block && order[operand.index()] < order[user.index()]
-                    || home == body.entry() && home != block
-                {
-                    continue;
-                }
-                let dominators = dominators.get_or_insert_with(|| Dominators::of(body));
-                let reason = if !dominators.is_reachable(block) {
-                    continue;
-                } else if home == block {
-                    format!("operand {} is used before its definition", index + 1)
-                } else if !dominators.dominates(home, block) {
-                    let home = label(tables, body, home);
-                    format!("operand {} is defined in block `{home}`, which does not dominate this use", index + 1)
-                } else {
-                    continue;
-                };
-                return Err((Part::Instruction(user), reason));
+/// Checks that definitions dominate their uses. Code that cannot run may use any value of another block.
+pub(super) struct Dominance<'a> {
+    tables: &'a Tables,
+    body: &'a Body,
+    /// What [`check_blocks`] gave.
+    order: Order,
+    dominators: Option<Dominators>,
+}
+
+impl<'a> Dominance<'a> {
+    pub(super) fn new(tables: &'a Tables, body: &'a Body, order: Order) -> Self {
+        Self { tables, body, order, dominators: None }
+    }
+
+    #[inline]
+    pub(super) fn check(&mut self, user: Value) -> Check {
+        let (body, block) = (self.body, self.body.block_of(user));
+        for (index, &operand) in body.operands(user).iter().enumerate() {
+            let home = body.block_of(operand);
+            let is_plainly_defined = if home == block {
+                self.order[operand.index()] < self.order[user.index()]
+            } else {
+                home == Block::NONE || home == body.entry()
+            };
+            if !is_plainly_defined {
+                self.check_by_tree(home, block, index + 1)?;
             }
         }
+        Ok(())
     }
-    Ok(())
+
+    fn check_by_tree(&mut self, home: Block, block: Block, operand: usize) -> Check {
+        let dominators = self.dominators.get_or_insert_with(|| Dominators::of(self.body));
+        if dominators.is_reachable(block) {
+            require!(home != block, "operand {operand} is used before its definition");
+            require!(
+                dominators.dominates(home, block),
+                "operand {operand} is defined in block `{}`, which does not dominate this use",
+                label(self.tables, self.body, home)
+            );
+        }
+        Ok(())
+    }
 }

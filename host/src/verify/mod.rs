@@ -96,10 +96,14 @@ pub fn verify_function(tables: &Tables, id: FunctionId, body: &Body) -> Result<(
     }
     let order = flow::check_blocks(tables, id, body).map_err(invalid)?;
     let mut checker = instruction::Checker::new(tables, id, body);
+    let mut dominance = flow::Dominance::new(tables, body, order);
     for value in body.all_instructions() {
-        checker.check(value).map_err(|reason| invalid((Part::Instruction(value), reason)))?;
+        checker
+            .check(value)
+            .and_then(|()| dominance.check(value))
+            .map_err(|reason| invalid((Part::Instruction(value), reason)))?;
     }
-    flow::check_dominance(tables, body, &order).map_err(invalid)
+    Ok(())
 }
 
 fn in_function(tables: &Tables, id: FunctionId, part: Part, reason: String) -> Invalid {

@@ -165,7 +165,7 @@ impl PlainOpcode {
     pub const IMMEDIATE: u8 = 2;
 
     /// The number of bytes that `instruction` reads or fills, or [`Access::UNKNOWN_SIZE`].
-    #[inline]
+    #[inline(always)]
     pub fn size(self, tables: &Tables, body: &Body, instruction: Value) -> u64 {
         let type_of = |index: usize| body.operands(instruction).get(index).map(|&value| body.ty(value));
         let size = match self.length {

@@ -207,11 +207,17 @@ impl Alias {
     }
 
     /// As [`Self::touches`], in place of what `touches` held. A loop is quicker with one list.
-    #[inline]
+    #[inline(always)]
     pub fn find_touches(&self, f: &Function<'_>, summaries: &Summaries, instruction: Value, touches: &mut Touches) {
         touches.clear();
         let opcode = f.opcode(instruction);
-        if !(opcode.is_inert() || opcode.is_binary() || opcode.edge_count() > 0 || opcode == Opcode::GET_ELEM_PTR) {
+        if matches!(opcode, Opcode::LOAD | Opcode::STORE) {
+            self.add_accesses(f, instruction, touches);
+        } else if !(opcode.is_inert()
+            || opcode.is_binary()
+            || opcode.edge_count() > 0
+            || opcode == Opcode::GET_ELEM_PTR)
+        {
             let effects = summaries.effects(f, instruction);
             self.add_touches(f, instruction, effects, |callee, position| summaries.param(callee, position), touches);
         }
@@ -234,11 +240,7 @@ impl Alias {
         if let Some(callee) = f.as_call(instruction) {
             self.add_call_touches(f, instruction, callee, param, touches);
         } else if effects.intersects(Effects::READS_MEMORY | Effects::WRITES_MEMORY) {
-            f.for_each_access(instruction, |Access { pointer, operand, offset, size, writes, definite }| {
-                let place = self.place(f, pointer);
-                let region = Place { offset: place.offset + offset as i64, ..place }.region(size);
-                touches.push(Touch { region, operand: Some(operand as usize), writes, definite });
-            });
+            self.add_accesses(f, instruction, touches);
         } else if f.opcode(instruction) == Opcode::ALLOC {
             let size = f.allocated_size(instruction).unwrap_or(Access::UNKNOWN_SIZE);
             touches.push(unnamed(self.place(f, instruction).region(size), true, false));
@@ -246,6 +248,18 @@ impl Alias {
         if effects.contains(Effects::WRITES_ANY_MEMORY) {
             touches.push(unnamed(Region::ANYWHERE, true, false));
         }
+    }
+
+    fn add_accesses(&self, f: &Function<'_>, instruction: Value, touches: &mut Touches) {
+        f.for_each_access(
+            instruction,
+            #[inline(always)]
+            |Access { pointer, operand, offset, size, writes, definite }| {
+                let place = self.place(f, pointer);
+                let region = Place { offset: place.offset + offset as i64, ..place }.region(size);
+                touches.push(Touch { region, operand: Some(operand as usize), writes, definite });
+            },
+        );
     }
 
     fn add_call_touches(

@@ -40,21 +40,35 @@ struct Node {
 impl CallGraph {
     /// Finds the calls of `module`.
     pub fn of(module: &Module<'_>) -> Self {
+        Self::find(module, true)
+    }
+
+    /// The same in less time, with each function's calls oldest first.
+    pub fn unordered(module: &Module<'_>) -> Self {
+        Self::find(module, false)
+    }
+
+    fn find(module: &Module<'_>, in_written_order: bool) -> Self {
         let (bound, functions) = (module.tables().function_bound(), module.tables().functions());
         let mut nodes = SideTable::<FunctionId, Node>::new(bound);
         let mut made = Vec::with_capacity(4 * (functions.len().max(1) - 1));
         for &caller in functions {
             let (body, start) = (module.function(caller), made.len() as u32);
-            for call in body.instructions_of(Opcode::CALL) {
+            let add = |call| {
                 let callee = FunctionId(body.imm(call) as u32);
                 made.push(CallSite { caller, call, callee });
                 nodes[callee].received.end += 1;
+            };
+            match body.at_most(Opcode::CALL) {
+                0 => continue,
+                2.. if in_written_order => body.instructions_of(Opcode::CALL).for_each(add),
+                _ => body.values_of(Opcode::CALL).for_each(add),
             }
             nodes[caller].made = start..made.len() as u32;
         }
         // A counting sort: each range starts empty, at its place, and grows as it is filled.
         let (mut received, mut place) = (made.clone(), 0);
-        for node in nodes.values_mut() {
+        for node in nodes.values_mut().take_while(|_| !made.is_empty()) {
             place += std::mem::replace(&mut node.received, place..place).end;
         }
         for &site in &made {
@@ -64,7 +78,11 @@ impl CallGraph {
         }
         module.tables().roots().for_each(|root| nodes[root].is_root = true);
         let mut graph = Self { made, received, nodes, callees_first: Vec::with_capacity(functions.len()) };
-        graph.order(functions, bound);
+        if graph.made.is_empty() {
+            graph.callees_first.extend_from_slice(functions);
+        } else {
+            graph.order(functions, bound);
+        }
         graph
     }
 
@@ -117,7 +135,7 @@ impl CallGraph {
         self.callees_first.iter().rev().copied()
     }
 
-    /// The calls that `caller` makes, in written order.
+    /// The calls that `caller` makes, in written order unless the graph is [`Self::unordered`].
     #[inline]
     pub fn calls_in(&self, caller: FunctionId) -> &[CallSite] {
         let Range { start, end } = self.nodes[caller].made;

@@ -16,6 +16,8 @@ pub const PASS: Pass = Pass::function("dce", "Remove unused instructions, block 
 /// How far a written address is followed towards its object.
 const CHAIN_LIMIT: usize = 32;
 const END: u32 = u32::MAX;
+/// In place of a list of writers, for an object that is known to be read.
+const IS_READ: u32 = END - 1;
 
 /// How much of a value the program depends on.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,6 +54,9 @@ struct Liveness<'f, 'a> {
     marks: Vec<Mark>,
     /// For each local, then each parameter, the first of the writes that wait for it to be read.
     writers: Vec<u32>,
+    /// The sweep has passed all values from this index on.
+    passed: usize,
+    /// Values that became needed after the sweep had passed them.
     pending: Vec<Value>,
 }
 
@@ -102,14 +107,23 @@ impl<'f, 'a> Liveness<'f, 'a> {
             summaries: None,
             marks: vec![blank; f.value_bound()],
             writers: vec![END; f.local_bound() + f.params().len()],
-            pending: Vec::with_capacity(f.instruction_count()),
+            passed: f.value_bound(),
+            pending: Vec::new(),
         };
-        let may_be_root = |opcode: Opcode| opcode.is_instruction() && !opcode.is_inert();
-        for instruction in f.values().filter(|&value| may_be_root(f.opcode(value))) {
-            liveness.classify(instruction);
-        }
-        while let Some(value) = liveness.pending.pop() {
-            liveness.propagate(value);
+        // Most operands are older than their users, so a value's need is mostly known when the sweep reaches it.
+        for value in f.values().rev() {
+            let opcode = f.opcode(value);
+            if opcode.is_instruction() && !opcode.is_inert() {
+                liveness.classify(value);
+            }
+            liveness.passed = value.index();
+            if liveness.marks[value.index()].need != Need::Dead && !opcode.is_constant() {
+                let mut next = Some(value);
+                while let Some(value) = next {
+                    liveness.propagate(value);
+                    next = liveness.pending.pop();
+                }
+            }
         }
         liveness
     }
@@ -144,7 +158,7 @@ impl<'f, 'a> Liveness<'f, 'a> {
             });
             match written {
                 Written::Nothing if effects.only_writes_memory() => return,
-                Written::Object(object) if effects.only_writes_memory() => {
+                Written::Object(object) if effects.only_writes_memory() && self.writers[object] != IS_READ => {
                     let next = std::mem::replace(&mut self.writers[object], instruction.0);
                     self.marks[instruction.index()].next_writer = next;
                     return;
@@ -179,7 +193,7 @@ impl<'f, 'a> Liveness<'f, 'a> {
     }
 
     /// The object that `value` is the address of, if only this function can read what is written there.
-    #[inline]
+    #[inline(always)]
     fn private_object(&self, value: Value) -> Option<usize> {
         let f = self.f;
         match f.opcode(value) {
@@ -203,24 +217,25 @@ impl<'f, 'a> Liveness<'f, 'a> {
         self.private_object(address)
     }
 
-    #[inline]
+    #[inline(always)]
     fn need(&mut self, value: Value, need: Need) {
         let mark = &mut self.marks[value.index()];
         if mark.need < need {
             mark.need = need;
-            if !self.f.opcode(value).is_constant() {
+            if value.index() >= self.passed && !self.f.opcode(value).is_constant() {
                 self.pending.push(value);
             }
         }
     }
 
+    #[inline(always)]
     fn propagate(&mut self, value: Value) {
         let (f, mark) = (self.f, self.marks[value.index()]);
         if mark.need == Need::Exposed
             && let Some(object) = self.private_object(value)
         {
-            let mut writer = std::mem::replace(&mut self.writers[object], END);
-            while writer != END {
+            let mut writer = std::mem::replace(&mut self.writers[object], IS_READ);
+            while writer < IS_READ {
                 self.need(Value(writer), Need::Live);
                 writer = self.marks[writer as usize].next_writer;
             }

@@ -74,6 +74,7 @@ fn simplify_forwards(f: &mut Function, block: Block) -> bool {
 }
 
 /// Turns a `cbr` that can go only one way into a `br`.
+#[inline]
 fn fold_branch(f: &mut Function, block: Block) -> bool {
     let branch = f.terminator(block);
     if f.opcode(branch) != Opcode::CBR {

@@ -42,7 +42,7 @@ fn broken_form(f: &Function) -> Option<String> {
     if let Some(local) = f.locals().find(|&local| f.local(local).initial != Constant::NONE) {
         return Some(format!("the initialised local `{}`; run lower-data", f.tables().text(f.local(local).name)));
     }
-    f.values().find_map(|value| broken_value(f, value)).map(String::from)
+    f.values().filter(|&value| !f.is_erased(value)).find_map(|value| broken_value(f, value)).map(String::from)
 }
 
 fn broken_value(f: &Function, value: Value) -> Option<&'static str> {
@@ -50,7 +50,6 @@ fn broken_value(f: &Function, value: Value) -> Option<&'static str> {
     let is_entry = |callee: FunctionId| tables.signature(callee).is_entry();
     let global = f.as_global(value).map(|global| tables.global(global));
     Some(match f.opcode(value) {
-        Opcode::ERASED => return None,
         Opcode::INIT_AGGR => "init_aggr; run lower-init-aggr",
         Opcode::DATA if !f.is_used(value) => return None,
         Opcode::DATA if is_wide => "a constant that fits no register; run const-demotion",

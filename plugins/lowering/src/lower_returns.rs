@@ -20,7 +20,7 @@ const MAX_BYTES_IN_FRAME: u64 = 64;
 const MAX_NESTING_IN_FRAME: u32 = 3;
 
 fn run(f: &mut Function) {
-    if f.tables().module_kind() != ModuleKind::CONTRACT {
+    if f.tables().module_kind() != ModuleKind::CONTRACT || !f.may_have(Opcode::RETD) {
         return;
     }
     let exposed = |exit: Value| {

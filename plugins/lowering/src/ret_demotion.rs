@@ -42,7 +42,9 @@ fn returns(f: &Function) -> Vec<Value> {
 }
 
 fn calls(f: &Function, wanted: impl Fn(FunctionId) -> bool) -> Vec<(Value, FunctionId)> {
-    f.values().filter_map(|call| Some((call, f.as_call(call).filter(|&callee| wanted(callee))?))).collect()
+    f.values_of(Opcode::CALL)
+        .filter_map(|call| Some((call, f.as_call(call).filter(|&callee| wanted(callee))?)))
+        .collect()
 }
 
 fn copy_called_entries(module: &mut Module) {

@@ -90,7 +90,7 @@ fn analyse(module: &Module) -> NarrowValues {
     if !tables.functions().iter().any(|&id| has_byte(tables.signature(id))) {
         return NarrowValues { bits: bits.into() };
     }
-    let graph = CallGraph::of(module);
+    let graph = CallGraph::unordered(module);
     for &id in tables.functions() {
         let signature = tables.signature(id);
         let params = (0..RESULT).zip(signature.params.iter().map(|param| param.ty)).filter(|_| graph.is_private(id));

@@ -36,7 +36,7 @@ fn summarise(module: &Module) -> Summaries {
         first_params,
         module_effects: Effects::empty(),
     };
-    let graph = CallGraph::of(module);
+    let graph = CallGraph::unordered(module);
     for &function in graph.callees_first() {
         let f = module.function(function);
         if graph.calls_to(function).is_empty() && f.params().is_empty() {
@@ -55,7 +55,7 @@ fn summarise(module: &Module) -> Summaries {
 
 impl Progress {
     /// The effects of `instruction`, a call's included, other than passing control on.
-    #[inline]
+    #[inline(always)]
     fn effects_of(&self, f: &Function, instruction: Value, direct: &mut Effects) -> Effects {
         match f.opcode(instruction) {
             Opcode::BR | Opcode::CBR | Opcode::RET => Effects::empty(),
@@ -72,8 +72,8 @@ impl Progress {
 
     fn add_untraced(&mut self, f: &Function) {
         let (mut total, mut direct) = (ANY_MEMORY | Effects::CONTROL, Effects::empty());
-        for &block in f.postorder().blocks() {
-            f.instructions(block).for_each(|instruction| total |= self.effects_of(f, instruction, &mut direct));
+        for instruction in f.values().filter(|&value| f.opcode(value).is_instruction()) {
+            total |= self.effects_of(f, instruction, &mut direct);
         }
         self.effects[f.id().index()] = total - STATUS;
         self.module_effects |= direct;

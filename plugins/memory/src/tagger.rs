@@ -18,7 +18,7 @@ fn run(module: &mut Module) {
     if !tables.functions().iter().any(takes_pointer) {
         return;
     }
-    let (summaries, graph) = (module.analysis::<Summaries>(), CallGraph::of(module));
+    let (summaries, graph) = (module.analysis::<Summaries>(), CallGraph::unordered(module));
     // The parameters that become exclusive unless a call shares their memory.
     let mut hopeful = SideTable::<FunctionId, Positions>::new(tables.function_bound());
     for id in graph.callers_first().filter(|&id| graph.is_private(id) && !graph.is_recursive(id)) {

@@ -3,5 +3,5 @@
 use swayopt_plugin::*;
 
 pub const PASS: Pass = Pass::module_analysis::<CallBounds>("The ranges of results and parameters", |module| {
-    CallBounds::of(module, &CallGraph::of(module)).into()
+    CallBounds::of(module, &CallGraph::unordered(module)).into()
 });

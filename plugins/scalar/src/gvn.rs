@@ -41,7 +41,8 @@ enum Operand {
 fn run(f: &mut Function) {
     let (dominators, flags) = (f.analysis::<Dominators>(), f.analysis::<Flags>().states(f));
     // In this order, an entry that does not dominate one block dominates no later one.
-    let mut known = FxHashMap::with_capacity_and_hasher(f.instruction_count() / 2, Default::default());
+    let mut known = FxHashMap::with_capacity_and_hasher(f.instruction_count() / 3, Default::default());
+    let mut addresses = SideTable::<Local, Option<Value>>::new(f.local_bound());
     let summaries = f.may_have(Opcode::CALL).then(|| f.analysis::<Summaries>());
     for &block in dominators.preorder() {
         merge_args(f, block);
@@ -56,7 +57,10 @@ fn run(f: &mut Function) {
             if !effects.is_repeatable() || f.opcode(instruction).is_terminator() {
                 continue;
             }
-            let earlier = known.entry(key(f, instruction)).or_insert(instruction);
+            let earlier = match f.as_local(instruction) {
+                Some(local) => addresses[local].get_or_insert(instruction),
+                None => known.entry(key(f, instruction)).or_insert(instruction),
+            };
             let agrees = !effects.contains(Effects::READS_FLAG)
                 || flags.same_at(*earlier, instruction)
                 || flags.at(*earlier).checks(f.opcode(instruction));
@@ -105,7 +109,8 @@ fn key(f: &Function, instruction: Value) -> Key {
         let value = f.strip_casts(value);
         f.as_word(value).map_or(Operand::Value(value), Operand::Word)
     };
-    let mut operands: SmallVec<[Operand; 2]> = f.operands(instruction).iter().map(operand).collect();
+    let mut operands = SmallVec::new();
+    f.operands(instruction).iter().for_each(|value| operands.push(operand(value)));
     if opcode == Opcode::GET_ELEM_PTR {
         imm = f.ty(f.operand(instruction, 0)).into();
     } else if opcode == Opcode::GT {

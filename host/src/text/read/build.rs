@@ -3,7 +3,9 @@
 use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
-use swayopt_plugin::{Block, Constant, FunctionId, GlobalKind, Handle, Metadata, Opcode, Tables, Type, Value};
+use swayopt_plugin::{
+    Block, Constant, FunctionId, GlobalKind, Handle, Metadata, Opcode, Position, Tables, Type, Value,
+};
 
 use super::{
     cursor::{Parsed, fault},
@@ -222,7 +224,7 @@ fn build_body(tables: &Tables, function: &DraftFunction<'_>) -> (FunctionState, 
                     body.set_metadata(arg, item.metadata);
                     arg
                 }
-                _ => body.declare(block, item.ty, item.metadata),
+                _ => body.declare(Position::end_of(block), item.ty, item.metadata),
             };
             offsets.values.push(item.at);
         }

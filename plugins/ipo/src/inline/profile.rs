@@ -1,6 +1,6 @@
 //! What the inliner knows about a function, whoever calls it.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use swayopt_plugin::*;
 
 use super::sketch::{Kind, Sketch, Source};
@@ -83,15 +83,16 @@ impl std::ops::Index<FunctionId> for Profiles {
 impl Profile {
     fn of(module: &Module<'_>, graph: &CallGraph, function: FunctionId, forecasts: bool) -> Self {
         let f = module.function(function);
-        let order = Postorder::of(&f);
-        let blocks: SmallVec<[Block; 4]> = order.reversed().collect();
+        let order = (forecasts || !f.is_one_block()).then(|| Postorder::of(&f));
+        let blocks: SmallVec<[Block; 4]> =
+            order.as_ref().map_or_else(|| smallvec![f.entry()], |order| order.reversed().collect());
         let sketch = if forecasts { Sketch::of(&f, &blocks) } else { Sketch::default() };
         let is_fragile = is_fragile(&f);
         let (hint, frame_bytes) = (Hint::of(&f), price::frame_bytes(&f));
         let makes_calls = !graph.calls_in(function).is_empty();
         let (pressure, live_across) = pressure(&sketch);
         Self {
-            weights: if makes_calls && forecasts { weights(&f, &order) } else { SideTable::new(0) },
+            weights: order.filter(|_| makes_calls && forecasts).map_or(SideTable::new(0), |order| weights(&f, &order)),
             locals: if forecasts { local_uses(module, graph, &f, &sketch) } else { Vec::new() },
             hint,
             is_inlinable: hint != Hint::Never

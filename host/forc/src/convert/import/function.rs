@@ -7,7 +7,7 @@ use sway_ir::{self as sway, AsmArg, AsmBlock, FuelVmInstruction as Vm, InitAggr,
 use sway_types::Ident;
 use swayopt::ir::FunctionState;
 use swayopt_plugin::{
-    Asm, AsmData, AsmOp, AsmSlot, Block, Local, LocalData, Mnemonic, Name, Opcode, Register, Type, Value,
+    Asm, AsmData, AsmOp, AsmSlot, Block, Local, LocalData, Mnemonic, Name, Opcode, Position, Register, Type, Value,
 };
 
 use super::{Importer, Symbol};
@@ -70,7 +70,7 @@ impl FunctionImporter<'_, '_, '_> {
             }
             for instruction in block.instruction_iter(ir) {
                 let metadata = self.module.metadata(instruction.get_metadata(ir));
-                self.values.insert(instruction, self.body.declare(new, Type::NONE, metadata));
+                self.values.insert(instruction, self.body.declare(Position::end_of(new), Type::NONE, metadata));
             }
         }
         Ok(())
