@@ -177,6 +177,7 @@ impl Pass {
     }
 
     /// Runs the pass on `function`, which a module pass ignores. Only an analysis gives facts.
+    #[inline]
     pub(crate) fn run(&self, host: &mut HostObject<'_>, function: FunctionId) -> Facts {
         let mut module = Module::new(host);
         match self.runner {

@@ -209,6 +209,8 @@ impl OptimizeArgs {
         options: RunOptions,
         observer: &mut dyn Observer,
     ) -> anyhow::Result<Report> {
+        let has_outside_plugin = optimizer.registry.plugins().iter().any(|plugin| plugin.origin != Origin::Bundled);
+        let options = RunOptions { counts: options.counts || has_outside_plugin, ..options };
         let report = self.views.run(optimizer, pipeline, module, options, observer)?;
         if !pipeline.steps.is_empty() {
             idle_passes(&optimizer.registry, &report).for_each(|note| eprintln!("note: {note}"));

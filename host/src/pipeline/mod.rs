@@ -12,7 +12,7 @@ mod tests;
 pub use step::{Goal, Limits, PassStep, Pipeline, Repeat, Step};
 
 use self::expand::Expander;
-use crate::plugins::{Kind, PassSpec, Registry, Scope, same_name};
+use crate::plugins::{Kind, Registry, Scope, Traits, same_name};
 
 /// The definitions of the levels, and of the fragments that they share.
 pub const LEVEL_TEXT: &str = include_str!("../../levels.pipeline");
@@ -116,7 +116,7 @@ pub fn is_reserved(name: &str) -> bool {
 pub(crate) fn is_per_function(registry: &Registry, step: &Step) -> bool {
     let is_own = match step {
         Step::Pass(step) => {
-            matches!(registry.spec(step.pass), PassSpec { scope: Scope::Function, callees_first: false, .. })
+            matches!(registry.traits(step.pass), Traits { scope: Scope::Function, callees_first: false, .. })
         }
         Step::Barrier => false,
         _ => true,

@@ -12,7 +12,7 @@ pub use file::{Origin, Plugin, PluginSources, libraries_in, user_folder};
 pub use library::{last_words, process, running_pass};
 pub use manifest::{Kind, Manifest, OptionSpec, OptionType, PassSpec, Scope};
 pub use registry::{PassId, Registry};
-pub(crate) use registry::{same_name, suggestion};
+pub(crate) use registry::{Traits, same_name, suggestion};
 pub use swayopt_plugin::abi::ABI_VERSION;
 
 /// The version of the host, which a plugin can ask for under the name `swayopt`.

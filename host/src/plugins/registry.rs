@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use swayopt_plugin::{Facts, FunctionId, abi::Host};
 
-use super::{Kind, LoadError, Origin, PassSpec, Plugin, PluginSources, manifest::is_in_range};
+use super::{Kind, LoadError, Origin, PassSpec, Plugin, PluginSources, Scope, manifest::is_in_range};
 
 /// How long a chain of analyses that require each other may be. Each link is a nested call.
 const MAX_REQUIREMENT_DEPTH: usize = 64;
@@ -19,7 +19,32 @@ impl PassId {
     }
 }
 
+/// What the scheduler asks about a pass at each step, kept where that takes one look.
+#[derive(Clone, Copy)]
+pub(crate) struct Traits {
+    pub scope: Scope,
+    pub kind: Kind,
+    pub schema: u64,
+    pub callees_first: bool,
+    pub reads_only_control_flow: bool,
+    pub has_options: bool,
+    pub is_bundled: bool,
+}
+
+impl Traits {
+    fn of(spec: &PassSpec, origin: Origin) -> Self {
+        let PassSpec { scope, kind, schema, callees_first, reads_only_control_flow, .. } = *spec;
+        let (has_options, is_bundled) = (!spec.options.is_empty(), origin == Origin::Bundled);
+        Self { scope, kind, schema, callees_first, reads_only_control_flow, has_options, is_bundled }
+    }
+
+    pub fn is_module_analysis(self) -> bool {
+        self.scope == Scope::Module && self.kind == Kind::Analysis
+    }
+}
+
 struct Registered {
+    traits: Traits,
     plugin: usize,
     index_in_plugin: u32,
     requires: Vec<PassId>,
@@ -43,9 +68,10 @@ impl Registry {
     pub(crate) fn new(plugins: Vec<Plugin>) -> Result<Self, LoadError> {
         let mut passes = Vec::new();
         for (plugin, file) in plugins.iter().enumerate() {
-            let indices = 0..file.manifest.passes.len() as u32;
-            let entry = |index_in_plugin| Registered { plugin, index_in_plugin, requires: vec![], closure: vec![] };
-            passes.extend(indices.map(entry));
+            passes.extend((0..).zip(&file.manifest.passes).map(|(index_in_plugin, spec)| {
+                let traits = Traits::of(spec, file.origin);
+                Registered { traits, plugin, index_in_plugin, requires: vec![], closure: vec![] }
+            }));
         }
         passes.sort_by_key(|pass| &plugins[pass.plugin].manifest.passes[pass.index_in_plugin as usize].name);
 
@@ -142,6 +168,11 @@ impl Registry {
 
     pub fn spec(&self, pass: PassId) -> &PassSpec {
         &self.plugin(pass).manifest.passes[self.passes[pass.index()].index_in_plugin as usize]
+    }
+
+    #[inline]
+    pub(crate) fn traits(&self, pass: PassId) -> Traits {
+        self.passes[pass.index()].traits
     }
 
     pub fn plugin(&self, pass: PassId) -> &Plugin {

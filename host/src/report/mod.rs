@@ -20,7 +20,7 @@ use serde::Serialize;
 
 #[derive(Clone, Debug, Default)]
 pub struct Report {
-    /// Each pass and analysis that the run reached, in name order.
+    /// Each pass and analysis that the run reached, in name order, if the run was asked to count.
     pub passes: Vec<PassTotals>,
     pub remarks: Vec<Remark>,
     pub before: Measure,

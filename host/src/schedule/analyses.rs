@@ -2,7 +2,7 @@
 
 use swayopt_plugin::{Cost, Facts, FunctionId, Handle, Remark, Schema, Value};
 
-use super::{engine::Engine, plan::is_module_analysis};
+use super::engine::Engine;
 use crate::{
     Cause, Error, Module,
     ir::FunctionState,
@@ -76,14 +76,14 @@ pub(super) struct FunctionAnalyses<'a> {
 }
 
 impl FunctionAnalyses<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn stamp(&self, view: View<'_>, pass: PassId, saw_module: bool) -> Stamp {
         let state = view.function(self.id).expect("the function is in view");
         let version = || {
             let snapshots = self.engine.registry.all_requirements(pass).iter().filter_map(|&it| self.snapshots.get(it));
             snapshots.map(|snapshot| snapshot.version).max().unwrap_or(0)
         };
-        let spec = self.engine.registry.spec(pass);
+        let spec = self.engine.registry.traits(pass);
         let (edits, declarations, values) = match spec.kind {
             Kind::Analysis if spec.reads_only_control_flow => (state.control_flow_edits(), 0, 0),
             Kind::Analysis => (state.edits(), view.tables().declaration_edits(), state.value_bound()),
@@ -107,6 +107,7 @@ impl FunctionAnalyses<'_> {
     }
 
     /// Runs a pass or an analysis. Also says whether it looked at a module analysis, however indirectly.
+    #[inline(always)]
     pub fn call(
         &mut self,
         pass: PassId,
@@ -117,7 +118,10 @@ impl FunctionAnalyses<'_> {
         let analyses = FunctionAnalyses { memory: self.memory, ..*self };
         let mut services = FunctionServices { analyses, pass, saw_module: false, failure: None };
         let outcome = engine.call(pass, Session::new(scope, options, &mut services), &[id]);
-        services.failure.map_or(outcome.map(|facts| (facts, services.saw_module)), Err)
+        match services.failure {
+            None => Ok((outcome?, services.saw_module)),
+            Some(failure) => Err(*failure),
+        }
     }
 
     /// The result of a function analysis, and whether it rests on a module analysis.
@@ -178,7 +182,7 @@ fn check_result(
     cached: Option<&Facts>,
     memory: &Memory,
 ) -> Result<(), Error> {
-    let cause = if facts.schema != engine.registry.spec(analysis).schema {
+    let cause = if facts.schema != engine.registry.traits(analysis).schema {
         Cause::Failed("its result is not of the schema that it declares".into())
     } else if cached.is_some_and(|cached| cached != facts) {
         Cause::Stale { after: memory.editors.last().map(|&pass| engine.registry.spec(pass).name.clone()) }
@@ -192,9 +196,9 @@ fn check_result(
 fn required(engine: &Engine<'_>, pass: PassId, name: &str, schema: u64) -> Result<PassId, String> {
     let registry = engine.registry;
     let mut declared = registry.requirements(pass).iter().copied();
-    let found = declared.clone().find(|&it| registry.spec(it).schema == schema && registry.spec(it).name == name);
+    let found = declared.clone().find(|&it| registry.traits(it).schema == schema && registry.spec(it).name == name);
     match found.or_else(|| declared.find(|&it| registry.spec(it).names().any(|it| same_name(it, name)))) {
-        Some(analysis) if registry.spec(analysis).schema == schema => Ok(analysis),
+        Some(analysis) if registry.traits(analysis).schema == schema => Ok(analysis),
         Some(analysis) => {
             let plugin = registry.plugin(analysis);
             Err(format!("it was built for another version of the analysis `{name}` than {plugin} provides"))
@@ -204,15 +208,15 @@ fn required(engine: &Engine<'_>, pass: PassId, name: &str, schema: u64) -> Resul
 }
 
 /// Keeps the failure of an analysis, which is the real cause, while the pass that asked is stopped.
-fn set_aside(failure: &mut Option<Error>, error: Error) -> String {
-    failure.get_or_insert(error).to_string()
+fn set_aside(failure: &mut Option<Box<Error>>, error: Error) -> String {
+    failure.get_or_insert(Box::new(error)).to_string()
 }
 
 struct FunctionServices<'a> {
     analyses: FunctionAnalyses<'a>,
     pass: PassId,
     saw_module: bool,
-    failure: Option<Error>,
+    failure: Option<Box<Error>>,
 }
 
 impl Services for FunctionServices<'_> {
@@ -254,7 +258,7 @@ impl ModuleAnalyses<'_> {
     /// Brings up to date the module analyses among `passes`, each of which must follow its requirements.
     pub fn refresh(&mut self, module: &Module, passes: &[PassId]) -> Result<(), Error> {
         let (registry, mut edits) = (self.engine.registry, None);
-        for &analysis in passes.iter().filter(|&&pass| is_module_analysis(registry, pass)) {
+        for &analysis in passes.iter().filter(|&&pass| registry.traits(pass).is_module_analysis()) {
             self.refresh_one(module, analysis, *edits.get_or_insert_with(|| module_edits(module)))?;
         }
         Ok(())
@@ -287,6 +291,7 @@ impl ModuleAnalyses<'_> {
     }
 
     /// Runs a pass or an analysis that sees the whole module.
+    #[inline(always)]
     pub fn call(
         &mut self,
         pass: PassId,
@@ -297,7 +302,10 @@ impl ModuleAnalyses<'_> {
         let engine = self.engine;
         let mut services = ModuleServices { analyses: self, pass, refreshed: Vec::new(), failure: None };
         let outcome = engine.call(pass, Session::new(scope, options, &mut services), functions);
-        services.failure.map_or(outcome, Err)
+        match services.failure {
+            None => outcome,
+            Some(failure) => Err(*failure),
+        }
     }
 
     pub fn measure(&mut self, module: &Module, estimates: bool) -> Result<Measure, Error> {
@@ -319,7 +327,7 @@ struct ModuleServices<'a, 'run> {
     pass: PassId,
     /// The analyses that have been asked for, each with the declaration edits at the time.
     refreshed: Vec<(PassId, u64)>,
-    failure: Option<Error>,
+    failure: Option<Box<Error>>,
 }
 
 impl ModuleServices<'_, '_> {

@@ -50,10 +50,10 @@ impl Threads {
 
 #[derive(Default)]
 #[repr(align(64))]
-pub(super) struct Counters {
-    pub runs: AtomicU64,
-    pub skips: AtomicU64,
-    pub changes: AtomicU64,
+struct Counters {
+    runs: AtomicU64,
+    skips: AtomicU64,
+    changes: AtomicU64,
     edits: AtomicU64,
     nanoseconds: AtomicU64,
     growth: [AtomicI64; 3],
@@ -66,6 +66,7 @@ pub(super) struct Engine<'a> {
     pub cost: Option<PassId>,
     /// The options of each analysis that has any.
     analysis_options: Vec<(PassId, Vec<(String, String)>)>,
+    /// For each pass, or none if nobody will read them.
     counters: Vec<Counters>,
     threads: &'a Threads,
     always_uses_threads: bool,
@@ -86,8 +87,8 @@ impl<'a> Engine<'a> {
                 && registry.plugin(pass).origin != Origin::Available
         };
         let has_options = |&pass: &PassId| {
-            let spec = registry.spec(pass);
-            spec.kind == Kind::Analysis && !spec.options.is_empty()
+            let traits = registry.traits(pass);
+            traits.kind == Kind::Analysis && traits.has_options
         };
         // Its result is shared, so an analysis has the same options all through a run.
         let analysis_options = |pass| {
@@ -96,12 +97,13 @@ impl<'a> Engine<'a> {
         };
         // The size of a function does not tell how long an outside pass will take on it.
         let has_outside_pass = || registry.plugins().iter().any(|plugin| plugin.origin != Origin::Bundled);
+        let counts = options.counts || options.times || options.costs || options.explains;
         Self {
             registry,
             options,
             cost: registry.find(Cost::NAME).filter(is_cost),
             analysis_options: registry.passes().filter(has_options).map(analysis_options).collect(),
-            counters: registry.passes().map(|_| Counters::default()).collect(),
+            counters: registry.passes().take_while(|_| counts).map(|_| Counters::default()).collect(),
             threads,
             always_uses_threads: options.always_uses_threads || (options.jobs.is_some() && has_outside_pass()),
             start: Instant::now(),
@@ -112,13 +114,18 @@ impl<'a> Engine<'a> {
         self.analysis_options.iter().find(|(pass, _)| *pass == analysis).map_or(&[], |(_, options)| options)
     }
 
-    pub fn counters(&self, pass: PassId) -> &Counters {
-        &self.counters[pass.index()]
+    pub fn count_skip(&self, pass: PassId) {
+        self.counters.get(pass.index()).inspect(|counters| _ = counters.skips.fetch_add(1, Relaxed));
+    }
+
+    /// How many runs of each pass have changed something.
+    pub fn changes_by_pass(&self) -> impl Iterator<Item = (PassId, u64)> {
+        self.registry.passes().zip(&self.counters).map(|(pass, counters)| (pass, counters.changes.load(Relaxed)))
     }
 
     /// Whether a limit may leave `pass` out.
     pub fn is_optional(&self, pass: PassId) -> bool {
-        self.registry.spec(pass).kind == Kind::Optimisation
+        self.registry.traits(pass).kind == Kind::Optimisation
     }
 
     pub fn is_out_of_time(&self) -> bool {
@@ -126,7 +133,7 @@ impl<'a> Engine<'a> {
     }
 
     pub fn verifies_after(&self, pass: PassId) -> bool {
-        self.options.verify_each || self.registry.plugin(pass).origin != Origin::Bundled
+        self.options.verify_each || !self.registry.traits(pass).is_bundled
     }
 
     /// Runs `pass` on each of `functions`, and ends its session. The last result is the answer.
@@ -140,11 +147,13 @@ impl<'a> Engine<'a> {
                 break;
             }
         }
-        self.counters(pass).runs.fetch_add(functions.len() as u64, Relaxed);
-        if let Some((outer, start)) = timer {
-            let elapsed = start.elapsed();
-            let own = elapsed.saturating_sub(NESTED_TIME.replace(outer + elapsed));
-            self.counters(pass).nanoseconds.fetch_add(own.as_nanos() as u64, Relaxed);
+        if let Some(counters) = self.counters.get(pass.index()) {
+            counters.runs.fetch_add(functions.len() as u64, Relaxed);
+            if let Some((outer, start)) = timer {
+                let elapsed = start.elapsed();
+                let own = elapsed.saturating_sub(NESTED_TIME.replace(outer + elapsed));
+                counters.nanoseconds.fetch_add(own.as_nanos() as u64, Relaxed);
+            }
         }
 
         match outcome {
@@ -191,7 +200,7 @@ impl<'a> Engine<'a> {
     }
 
     pub fn count_change(&self, pass: PassId, edits: u64, growth: Measure) {
-        let counters = self.counters(pass);
+        let Some(counters) = self.counters.get(pass.index()) else { return };
         counters.changes.fetch_add(1, Relaxed);
         counters.edits.fetch_add(edits, Relaxed);
         for (counter, amount) in counters.growth.iter().zip([growth.instructions, growth.size, growth.gas]) {
@@ -201,14 +210,11 @@ impl<'a> Engine<'a> {
 
     /// The totals of each pass that the run reached.
     pub fn totals(&self) -> Vec<PassTotals> {
-        let is_reached =
-            |&pass: &PassId| self.counters(pass).runs.load(Relaxed) + self.counters(pass).skips.load(Relaxed) > 0;
-        let totals = self.registry.passes().filter(is_reached).map(|pass| {
-            let counters = self.counters(pass);
+        let totals = self.registry.passes().zip(&self.counters).map(|(pass, counters)| {
             let [instructions, size, gas] = counters.growth.each_ref().map(|counter| counter.load(Relaxed));
             PassTotals {
                 pass: self.registry.spec(pass).name.clone(),
-                is_analysis: self.registry.spec(pass).kind == Kind::Analysis,
+                is_analysis: self.registry.traits(pass).kind == Kind::Analysis,
                 runs: counters.runs.load(Relaxed),
                 skips: counters.skips.load(Relaxed),
                 changes: counters.changes.load(Relaxed),
@@ -217,9 +223,7 @@ impl<'a> Engine<'a> {
                 growth: Measure { instructions, size, gas },
             }
         });
-        let mut all = Vec::with_capacity(self.counters.len());
-        all.extend(totals);
-        all
+        totals.filter(|totals| totals.runs + totals.skips > 0).collect()
     }
 
     /// Does `work` on each item, on threads if the items have enough instructions, the largest first.

@@ -31,6 +31,8 @@ pub struct RunOptions {
     pub verify_each: bool,
     /// Compute each cached analysis again, and fail if it differs.
     pub verify_analyses: bool,
+    /// Count what each pass does, for [`Report::passes`](crate::Report::passes). Timing, estimating and explaining do too.
+    pub counts: bool,
     /// Time each pass.
     pub times: bool,
     /// Estimate the cost before and after each pass.

@@ -1,6 +1,6 @@
 //! Takes a module through the phases of a pipeline.
 
-use std::{sync::atomic::Ordering::Relaxed, time::Instant};
+use std::time::Instant;
 
 use smallvec::SmallVec;
 use swayopt_plugin::{CallGraph, FunctionId, Handle, abi::host_object};
@@ -155,10 +155,10 @@ impl Run<'_> {
         }
     }
 
+    #[inline]
     fn changes_by_pass(&self) -> Vec<(PassId, u64)> {
         let engine = self.analyses.engine;
-        let passes = engine.registry.passes().take_while(|_| engine.options.explains);
-        passes.map(|pass| (pass, engine.counters(pass).changes.load(Relaxed))).collect()
+        if engine.options.explains { engine.changes_by_pass().collect() } else { Vec::new() }
     }
 
     fn repeat(&mut self, limits: Limits, body: &[Phase<'_>], only: Option<&[FunctionId]>) -> Result<Changes, Error> {
@@ -267,13 +267,13 @@ impl Run<'_> {
     fn whole(&mut self, call: &Call<'_>) -> Result<Changes, Error> {
         let (engine, pass) = (self.analyses.engine, call.step.pass);
         self.watched(call, |run| {
-            if engine.registry.spec(pass).kind == Kind::Analysis {
+            if engine.registry.traits(pass).kind == Kind::Analysis {
                 return run.analyses.refresh_for(run.module, pass).map(|()| Default::default());
             }
             let is_late = engine.is_optional(pass) && engine.is_out_of_time();
             let edits = module_edits(run.module);
             if run.idle[call.variant] == Some(edits) || is_late || !run.is_allowed(pass, None) {
-                engine.counters(pass).skips.fetch_add(1, Relaxed);
+                engine.count_skip(pass);
                 return Ok(Default::default());
             }
             run.apply_to_module(call, edits)
@@ -284,7 +284,7 @@ impl Run<'_> {
         let (engine, pass, module) = (self.analyses.engine, call.step.pass, &mut *self.module);
         let before = self.analyses.measure(module, engine.options.costs)?;
         let edits_of: SmallVec<[_; 32]> = module.functions.iter().map(FunctionState::edits).collect();
-        let order = match engine.registry.spec(pass).scope {
+        let order = match engine.registry.traits(pass).scope {
             plugins::Scope::Module => &[FunctionId::NONE][..],
             plugins::Scope::Function => &callees_first(module),
         };

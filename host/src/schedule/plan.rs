@@ -72,19 +72,11 @@ struct Seen {
 }
 
 pub(super) fn all_options(registry: &Registry, pass: PassId, changed: &[(String, String)]) -> Vec<(String, String)> {
-    if registry.spec(pass).options.is_empty() {
-        return Vec::new();
-    }
     let options = registry.spec(pass).options.iter().map(|option| {
         let set = changed.iter().find(|(name, _)| *name == option.name).cloned();
         set.unwrap_or_else(|| (option.name.clone(), option.default.default_value()))
     });
     options.collect()
-}
-
-pub(super) fn is_module_analysis(registry: &Registry, pass: PassId) -> bool {
-    let spec = registry.spec(pass);
-    spec.scope == Scope::Module && spec.kind == Kind::Analysis
 }
 
 impl<'a> Planner<'a> {
@@ -148,7 +140,7 @@ impl<'a> Planner<'a> {
                 Phase::Repeat(repeat.limits, self.phases(&repeat.body))
             }
             Step::Pass(step) => {
-                let (spec, call) = (self.registry.spec(step.pass), self.call(step));
+                let (spec, call) = (self.registry.traits(step.pass), self.call(step));
                 let first = if spec.scope == Scope::Module || (spec.callees_first && spec.kind != Kind::Analysis) {
                     Phase::Whole(call)
                 } else {
@@ -194,12 +186,13 @@ impl<'a> Planner<'a> {
         }
         for &used in self.registry.all_requirements(pass).iter().chain([&pass]) {
             let is_new = std::mem::replace(&mut self.seen[used.index()].in_stretch, self.stretch) != self.stretch;
-            if is_new && is_module_analysis(self.registry, used) {
+            if is_new && self.registry.traits(used).is_module_analysis() {
                 self.needs.push(used);
             }
         }
     }
 
+    #[inline]
     fn call(&mut self, step: &'a PassStep) -> Call<'a> {
         self.use_pass(step.pass);
         let variant = if step.options.is_empty() {
@@ -208,6 +201,11 @@ impl<'a> Planner<'a> {
             *self.with_options.entry((step.pass, &step.options)).or_insert(self.variant_count)
         };
         self.variant_count = self.variant_count.max(variant + 1);
-        Call { step, variant, options: all_options(self.registry, step.pass, &step.options) }
+        let has_options = self.registry.traits(step.pass).has_options;
+        Call {
+            step,
+            variant,
+            options: if has_options { all_options(self.registry, step.pass, &step.options) } else { Vec::new() },
+        }
     }
 }

@@ -3,8 +3,6 @@
 //! One walk serves two drivers. [`Unit`] takes a single function through the whole stretch, which is
 //! the fast way. The other takes all functions through one pass at a time, so that the module can be shown.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use smallvec::SmallVec;
 use swayopt_plugin::FunctionId;
 
@@ -160,19 +158,21 @@ pub(super) fn is_idle(analyses: &FunctionAnalyses<'_>, view: View<'_>, call: &Ca
 }
 
 impl Unit<'_> {
+    #[inline(always)]
     fn look<T>(&mut self, look: impl FnOnce(&mut FunctionAnalyses<'_>, View<'_>) -> T) -> T {
         let (tables, metadata, id) = (&*self.tables, self.metadata, self.analyses.id);
         look(&mut self.analyses, View::Function { tables, metadata, id, state: self.state })
     }
 
     /// Whether the pass changed the function.
+    #[inline]
     pub fn apply(&mut self, call: &Call<'_>) -> Result<bool, Error> {
         let (engine, pass, id) = (self.analyses.engine, call.step.pass, self.analyses.id);
-        if engine.registry.spec(pass).kind == Kind::Analysis {
+        if engine.registry.traits(pass).kind == Kind::Analysis {
             return self.look(|it, view| it.get(view, pass)).map(|_| false);
         }
         if self.look(|it, view| is_idle(it, view, call)) || (engine.is_optional(pass) && engine.is_out_of_time()) {
-            engine.counters(pass).skips.fetch_add(1, Relaxed);
+            engine.count_skip(pass);
             return Ok(false);
         }
 
@@ -206,6 +206,7 @@ impl Unit<'_> {
 }
 
 impl Driver for Unit<'_> {
+    #[inline(always)]
     fn run(&mut self, call: &Call<'_>, functions: &[FunctionId]) -> Result<Functions, Error> {
         if !self.apply(call)? {
             return Ok(Functions::new());

@@ -5,8 +5,9 @@
 //! It keeps each check that may trap. It leaves branches to `simplify-cfg` and `adce`, and a write
 //! that is dead only because a later one covers it to the memory passes.
 
+use smallvec::SmallVec;
 use swayopt_plugin::{
-    Block, Effects, Function, Handle, Local, Opcode, ParamFlags, ParamUse, Pass, Summaries, Type, Value,
+    Block, Body, Effects, Function, Handle, Local, Opcode, ParamFlags, ParamUse, Pass, Summaries, Type, Value,
 };
 
 pub const PASS: Pass = Pass::function("dce", "Remove unused instructions, block arguments, stores and locals", run)
@@ -50,6 +51,8 @@ enum Written {
 
 struct Liveness<'f, 'a> {
     f: &'f Function<'a>,
+    /// That of `f`. Through a plain reference, the compiler knows that it stays as it is.
+    body: &'f Body,
     summaries: Option<Summaries>,
     marks: Vec<Mark>,
     /// For each local, then each parameter, the first of the writes that wait for it to be read.
@@ -61,20 +64,12 @@ struct Liveness<'f, 'a> {
 }
 
 fn run(f: &mut Function) {
-    let marks = Liveness::of(f).marks;
+    let marks = Liveness::of(f, f).marks;
     let is_live = |value: Value| marks[value.index()].need != Need::Dead;
 
-    let mut used_locals = vec![false; f.local_bound()];
-    let mut loses_arg = false;
-    for value in f.values().rev() {
-        match f.opcode(value) {
-            Opcode::GET_LOCAL if is_live(value) => used_locals[f.imm(value) as usize] = true,
-            _ if is_live(value) => {}
-            Opcode::ARG => loses_arg = true,
-            opcode if opcode.is_instruction() => f.erase(value),
-            _ => {}
-        }
-    }
+    let mut used_locals = SmallVec::<[bool; 128]>::from_elem(false, f.local_bound());
+    let (dead, loses_arg) = sort_out(f, &marks, &mut used_locals);
+    dead.into_iter().for_each(|instruction| f.erase(instruction));
 
     let has_dead_arg = |&block: &Block| !f.args(block).iter().all(|&arg| is_live(arg));
     for block in f.blocks().take_while(|_| loses_arg).skip(1).filter(has_dead_arg).collect::<Vec<_>>() {
@@ -89,6 +84,22 @@ fn run(f: &mut Function) {
     }
 }
 
+/// The dead instructions, newest first, and whether an argument is dead. It marks the locals that are still used.
+#[inline(never)]
+fn sort_out(body: &Body, marks: &[Mark], used_locals: &mut [bool]) -> (Vec<Value>, bool) {
+    let (mut dead, mut loses_arg) = (Vec::new(), false);
+    for value in body.values().rev() {
+        let (node, is_live) = (body.node(value), marks[value.index()].need != Need::Dead);
+        if is_live && node.opcode == Opcode::GET_LOCAL {
+            used_locals[node.imm as usize] = true;
+        } else if !is_live && node.opcode.is_instruction() {
+            dead.push(value);
+        }
+        loses_arg |= !is_live && node.opcode == Opcode::ARG;
+    }
+    (dead, loses_arg)
+}
+
 /// Whether `value` is an address in the same object as its first operand.
 #[inline]
 fn derives_address(f: &Function, value: Value) -> bool {
@@ -100,10 +111,12 @@ fn derives_address(f: &Function, value: Value) -> bool {
 }
 
 impl<'f, 'a> Liveness<'f, 'a> {
-    fn of(f: &'f Function<'a>) -> Self {
+    #[inline(never)]
+    fn of(f: &'f Function<'a>, body: &'f Body) -> Self {
         let blank = Mark { need: Need::Dead, written_operands: 0, reads_status: false, next_writer: END };
         let mut liveness = Self {
             f,
+            body,
             summaries: None,
             marks: vec![blank; f.value_bound()],
             writers: vec![END; f.local_bound() + f.params().len()],
@@ -111,8 +124,8 @@ impl<'f, 'a> Liveness<'f, 'a> {
             pending: Vec::new(),
         };
         // Most operands are older than their users, so a value's need is mostly known when the sweep reaches it.
-        for value in f.values().rev() {
-            let opcode = f.opcode(value);
+        for value in body.values().rev() {
+            let opcode = body.opcode(value);
             if opcode.is_instruction() && !opcode.is_inert() {
                 liveness.classify(value);
             }
@@ -132,7 +145,7 @@ impl<'f, 'a> Liveness<'f, 'a> {
     #[inline]
     fn classify(&mut self, instruction: Value) {
         let f = self.f;
-        let effects = match f.as_call(instruction) {
+        let effects = match self.body.as_call(instruction) {
             Some(callee) => self.summaries.get_or_insert_with(|| f.analysis()).of_function(callee),
             None => f.effects(instruction),
         };
@@ -150,11 +163,12 @@ impl<'f, 'a> Liveness<'f, 'a> {
                 if is_only_written && operand < u8::BITS as usize {
                     this.marks[instruction.index()].written_operands |= 1 << operand;
                 }
-                written = match (written, this.object_behind(f.operand(instruction, operand)).map(Written::Object)) {
-                    (Written::Nothing, Some(object)) => object,
-                    (earlier, Some(object)) if earlier == object => object,
-                    _ => Written::More,
-                };
+                written =
+                    match (written, this.object_behind(self.body.operand(instruction, operand)).map(Written::Object)) {
+                        (Written::Nothing, Some(object)) => object,
+                        (earlier, Some(object)) if earlier == object => object,
+                        _ => Written::More,
+                    };
             });
             match written {
                 Written::Nothing if effects.only_writes_memory() => return,
@@ -172,8 +186,8 @@ impl<'f, 'a> Liveness<'f, 'a> {
     /// Visits each operand that `instruction` writes through, and says whether that is all it is for.
     fn for_each_write(&mut self, instruction: Value, mut visit: impl FnMut(&mut Self, usize, bool)) {
         let f = self.f;
-        if let Some(callee) = f.as_call(instruction) {
-            for operand in 0..f.operands(instruction).len() {
+        if let Some(callee) = self.body.as_call(instruction) {
+            for operand in 0..self.body.operands(instruction).len() {
                 let usage = self.summaries.as_ref().map_or(ParamUse::UNKNOWN, |all| all.param(callee, operand));
                 if !usage.written.is_empty() {
                     visit(self, operand, usage.read.is_empty() && usage.captured == 0);
@@ -185,7 +199,7 @@ impl<'f, 'a> Liveness<'f, 'a> {
         f.for_each_access(instruction, |access| {
             let (operand, bit) = (access.operand as usize, 1_u64.checked_shl(access.operand).unwrap_or(u64::MAX));
             if access.writes {
-                visit(self, operand, read & bit == 0 && f.only_addresses(f.use_of(instruction, operand)));
+                visit(self, operand, read & bit == 0 && f.only_addresses(self.body.use_of(instruction, operand)));
             } else {
                 read |= bit;
             }
@@ -196,10 +210,10 @@ impl<'f, 'a> Liveness<'f, 'a> {
     #[inline(always)]
     fn private_object(&self, value: Value) -> Option<usize> {
         let f = self.f;
-        match f.opcode(value) {
-            Opcode::GET_LOCAL => Some(f.imm(value) as usize),
-            Opcode::ARG if f.block_of(value) == f.entry() => {
-                let position = f.imm(value) as usize;
+        match self.body.opcode(value) {
+            Opcode::GET_LOCAL => Some(self.body.imm(value) as usize),
+            Opcode::ARG if self.body.block_of(value) == f.entry() => {
+                let position = self.body.imm(value) as usize;
                 let flags = f.signature().params[position].flags;
                 flags.contains(ParamFlags::EXCLUSIVE | ParamFlags::SCRATCH).then_some(f.local_bound() + position)
             }
@@ -212,7 +226,7 @@ impl<'f, 'a> Liveness<'f, 'a> {
             if !derives_address(self.f, address) {
                 break;
             }
-            address = self.f.operand(address, 0);
+            address = self.body.operand(address, 0);
         }
         self.private_object(address)
     }
@@ -222,7 +236,7 @@ impl<'f, 'a> Liveness<'f, 'a> {
         let mark = &mut self.marks[value.index()];
         if mark.need < need {
             mark.need = need;
-            if value.index() >= self.passed && !self.f.opcode(value).is_constant() {
+            if value.index() >= self.passed && !self.body.opcode(value).is_constant() {
                 self.pending.push(value);
             }
         }
@@ -245,12 +259,12 @@ impl<'f, 'a> Liveness<'f, 'a> {
             let feeder = earlier.find(|&instruction| f.effects(instruction).contains(Effects::FEEDS_STATUS));
             feeder.into_iter().for_each(|feeder| self.need(feeder, Need::Live));
         }
-        match f.opcode(value) {
-            Opcode::ARG => f.arg_sources(value).for_each(|source| self.need(source, Need::Exposed)),
+        match self.body.opcode(value) {
+            Opcode::ARG => self.body.arg_sources(value).for_each(|source| self.need(source, Need::Exposed)),
             Opcode::BR => {}
-            Opcode::CBR => self.need(f.operand(value, 0), Need::Exposed),
+            Opcode::CBR => self.need(self.body.operand(value, 0), Need::Exposed),
             _ => {
-                let Some((&first, others)) = f.operands(value).split_first() else { return };
+                let Some((&first, others)) = self.body.operands(value).split_first() else { return };
                 let by_use = |index: usize| match index {
                     0..8 if mark.written_operands & (1 << index) != 0 => Need::Live,
                     _ => Need::Exposed,
