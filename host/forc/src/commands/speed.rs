@@ -4,7 +4,6 @@ use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use cpu_time::ProcessTime;
 use indicatif::ProgressIterator;
 use serde::Serialize;
 use sway_ir::{PassGroup, PassManager};
@@ -58,9 +57,8 @@ struct Row {
 
 #[derive(Serialize)]
 struct Timing {
-    /// Processor time, which other work on the machine disturbs least.
     one_thread_ms: f64,
-    /// Elapsed time. The stock passes use one thread regardless.
+    /// The stock passes use one thread regardless.
     two_threads_ms: f64,
     bytes: usize,
 }
@@ -108,22 +106,23 @@ pub fn run(command: &Command, host: Optimizer) -> Result<()> {
 }
 
 impl Stopwatch<'_> {
-    /// The least processor time and elapsed time of `work` on fresh inputs, in milliseconds, and its last result.
-    fn best<T>(&self, input: impl Fn() -> Result<T>, work: impl Fn(&mut T) -> Result<()>) -> Result<([f64; 2], T)> {
-        let (mut least, mut last) = ([Duration::MAX; 2], None);
+    /// The least elapsed time of `work` on fresh inputs, in milliseconds, and its last result.
+    /// Asking for processor time is a system call, which would weigh on a small module.
+    fn best<T>(&self, input: impl Fn() -> Result<T>, work: impl Fn(&mut T) -> Result<()>) -> Result<(f64, T)> {
+        let (mut least, mut last) = (Duration::MAX, None);
         for _ in 0..self.runs {
             let subject = last.insert(input()?);
-            let (processor, clock) = (ProcessTime::now(), Instant::now());
+            let start = Instant::now();
             work(subject)?;
-            least = [least[0].min(processor.elapsed()), least[1].min(clock.elapsed())];
+            least = least.min(start.elapsed());
         }
-        Ok((least.map(|time| time.as_secs_f64() * 1e3), last.context("nothing was run")?))
+        Ok((least.as_secs_f64() * 1e3, last.context("nothing was run")?))
     }
 
     fn stock(&self, program: &Program) -> Result<Timing> {
         let mut group = PassGroup::default();
         STOCK_RELEASE_PASSES.split_whitespace().for_each(|name| group.append_pass(name));
-        let ([one_thread_ms, two_threads_ms], (ir, _)) = self.best(
+        let (milliseconds, (ir, _)) = self.best(
             || {
                 let mut manager = PassManager::default();
                 sway_ir::register_known_passes(&mut manager);
@@ -132,7 +131,7 @@ impl Stopwatch<'_> {
             |(ir, manager)| Ok(manager.run(ir, &group, &Default::default()).map(drop)?),
         )?;
         let bytes = back_end::assemble(program.handler, &ir, program.config)?.executable.bytes.len();
-        Ok(Timing { one_thread_ms, two_threads_ms, bytes })
+        Ok(Timing { one_thread_ms: milliseconds, two_threads_ms: milliseconds, bytes })
     }
 
     fn ours(&self, program: &Program, ir: &sway_ir::Context, pipeline: &Pipeline) -> Result<Timing> {
@@ -142,7 +141,7 @@ impl Stopwatch<'_> {
                 |module: &mut Module| Ok(self.optimiser.host.run(module, pipeline, &options, &mut ()).map(drop)?);
             self.best(|| convert::import(ir), optimise)
         };
-        let (([one_thread_ms, _], _), ([_, two_threads_ms], optimised)) = (on(1)?, on(2)?);
+        let ((one_thread_ms, _), (two_threads_ms, optimised)) = (on(1)?, on(2)?);
         let bytes = codegen::assemble_program(&optimised, program)?.executable.bytes.len();
         Ok(Timing { one_thread_ms, two_threads_ms, bytes })
     }
