@@ -80,6 +80,9 @@ pub trait Host {
     fn wants_remarks(&self) -> bool;
     fn remark(&self, function: FunctionId, at: Value, kind: crate::Remark, text: RStr<'_>);
     fn fail(&self, function: FunctionId, reason: RStr<'_>);
+    fn panicked(&self, function: FunctionId, message: RStr<'_>);
+    /// The result of the running analysis.
+    fn answer(&mut self, facts: Facts);
 
     fn intern_type(&mut self, kind: TypeKind, element: Type, count: u64, fields: RSlice<'_, Type>) -> Reply<Type>;
     fn intern_constant(&mut self, data: &ConstantData) -> Reply<Constant>;
@@ -150,12 +153,14 @@ pub(crate) struct Link<'a> {
 }
 
 impl<'a> Link<'a> {
+    #[inline]
     pub(crate) fn new<'host: 'a>(host: &'a mut HostObject<'host>) -> Self {
         let tables = NonNull::from(host.tables());
         Self { host: NonNull::from(host).cast(), tables, body: None, borrow: PhantomData }
     }
 
     /// A link to one function. Only one made from `&mut self` may be handed out mutably.
+    #[inline]
     pub(crate) fn to_function(&self, function: FunctionId) -> Link<'_> {
         let body = Some(NonNull::from(granted(self.host().body(function))));
         Link { host: self.host.cast(), tables: self.tables, body, borrow: PhantomData }

@@ -6,12 +6,7 @@ use std::{
     sync::Once,
 };
 
-use abi_stable::std_types::{RResult, RString};
-
-use crate::{
-    FunctionId, Pass,
-    abi::{HostObject, Outcome},
-};
+use crate::{FunctionId, Pass, abi::HostObject};
 
 /// Makes this `cdylib` a plugin that offers these passes. Use it once, at the crate's root.
 ///
@@ -50,7 +45,7 @@ macro_rules! export_passes {
                 index: u32,
                 host: &mut $crate::abi::HostObject<'_>,
                 function: $crate::FunctionId,
-            ) -> $crate::abi::Outcome {
+            ) {
                 $crate::run_caught(DESCRIPTION.passes, index, host, function)
             }
         };
@@ -83,12 +78,11 @@ thread_local! {
 
 /// Runs one pass. A panic must not cross the boundary, so its message does instead.
 #[doc(hidden)]
-pub fn run_caught(passes: &[Pass], index: u32, host: &mut HostObject<'_>, function: FunctionId) -> Outcome {
+pub fn run_caught(passes: &[Pass], index: u32, host: &mut HostObject<'_>, function: FunctionId) {
     static HOOK: Once = Once::new();
     HOOK.call_once(keep_panic_messages);
-    match panic::catch_unwind(AssertUnwindSafe(|| passes[index as usize].run(host, function))) {
-        Ok(facts) => RResult::ROk(facts),
-        Err(_) => RResult::RErr(RString::from(PANIC_MESSAGE.take())),
+    if panic::catch_unwind(AssertUnwindSafe(|| passes[index as usize].run(host, function))).is_err() {
+        host.panicked(function, PANIC_MESSAGE.take().as_str().into());
     }
 }
 

@@ -176,16 +176,16 @@ impl Pass {
         Self { reads_only_control_flow: true, ..self }
     }
 
-    /// Runs the pass on `function`, which a module pass ignores. Only an analysis gives facts.
+    /// Runs the pass on `function`, which a module pass ignores.
     #[inline]
-    pub(crate) fn run(&self, host: &mut HostObject<'_>, function: FunctionId) -> Facts {
+    pub(crate) fn run(&self, host: &mut HostObject<'_>, function: FunctionId) {
         let mut module = Module::new(host);
-        match self.runner {
-            Runner::Function(run) => run(&mut module.edit(function)),
-            Runner::Module(run) => run(&mut module),
-            Runner::FunctionAnalysis(compute) => return compute(&module.function(function)),
-            Runner::ModuleAnalysis(compute) => return compute(&module),
-        }
-        Facts::default()
+        let facts = match self.runner {
+            Runner::Function(run) => return run(&mut module.edit(function)),
+            Runner::Module(run) => return run(&mut module),
+            Runner::FunctionAnalysis(compute) => compute(&module.function(function)),
+            Runner::ModuleAnalysis(compute) => compute(&module),
+        };
+        host.answer(facts)
     }
 }

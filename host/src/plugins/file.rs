@@ -7,7 +7,7 @@ use std::{
 };
 
 use sha2::{Digest, Sha256};
-use swayopt_plugin::{Facts, FunctionId, abi::Host};
+use swayopt_plugin::{FunctionId, abi::Host};
 
 use super::{
     LoadError, Manifest, Refusal,
@@ -160,7 +160,8 @@ impl Plugin {
         Ok(())
     }
 
-    pub(super) fn run(&self, index: u32, host: &mut impl Host, function: FunctionId) -> Result<Facts, String> {
+    #[inline]
+    pub(super) fn run(&self, index: u32, host: &mut impl Host, function: FunctionId) {
         let (door, labels) = self.opened.get().expect("a run opens its plugins first");
         door.run(index, labels[index as usize], host, function)
     }

@@ -9,7 +9,7 @@ use std::{cell::Cell, mem::ManuallyDrop, path::Path};
 
 use abi_stable::{StableAbi, abi_stability::abi_checking::check_layout_compatibility, library::AbiHeader};
 use swayopt_plugin::{
-    Facts, FunctionId,
+    FunctionId,
     abi::{Entry, Host, ROOT_SYMBOL, Root, host_object},
 };
 
@@ -132,17 +132,11 @@ impl Library {
 }
 
 impl Door {
-    /// Runs the pass at `index` of the manifest. The error is the message of its panic.
-    pub fn run(
-        self,
-        index: u32,
-        label: &'static str,
-        host: &mut impl Host,
-        function: FunctionId,
-    ) -> Result<Facts, String> {
+    /// Runs the pass at `index` of the manifest.
+    #[inline]
+    pub fn run(self, index: u32, label: &'static str, host: &mut impl Host, function: FunctionId) {
         let outer = LABEL.replace(Some(label));
-        let outcome = (self.0.0)(index, &mut host_object(host), function);
+        (self.0.0)(index, &mut host_object(host), function);
         LABEL.set(outer);
-        outcome.into_result().map_err(String::from)
     }
 }

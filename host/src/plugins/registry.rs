@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use swayopt_plugin::{Facts, FunctionId, abi::Host};
+use swayopt_plugin::{FunctionId, abi::Host};
 
 use super::{Kind, LoadError, Origin, PassSpec, Plugin, PluginSources, Scope, manifest::is_in_range};
 
@@ -189,8 +189,9 @@ impl Registry {
         &self.passes[pass.index()].closure
     }
 
-    /// Calls `pass`, whose plugin must be open. The error is the message of its panic.
-    pub(crate) fn call(&self, pass: PassId, host: &mut impl Host, function: FunctionId) -> Result<Facts, String> {
+    /// Calls `pass`, whose plugin must be open.
+    #[inline]
+    pub(crate) fn call(&self, pass: PassId, host: &mut impl Host, function: FunctionId) {
         self.plugin(pass).run(self.passes[pass.index()].index_in_plugin, host, function)
     }
 }

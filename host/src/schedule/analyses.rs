@@ -106,21 +106,23 @@ impl FunctionAnalyses<'_> {
         stamp == self.stamp(view, pass, stamp.saw_module)
     }
 
-    /// Runs a pass or an analysis. Also says whether it looked at a module analysis, however indirectly.
+    /// Runs a pass or an analysis, and shows its session to `finish`. Also says whether it looked at a module
+    /// analysis, however indirectly.
     #[inline(always)]
-    pub fn call(
+    pub fn call<T>(
         &mut self,
         pass: PassId,
         scope: Scope<'_>,
         options: &[(String, String)],
-    ) -> Result<(Facts, bool), Error> {
+        finish: impl FnOnce(&mut Session<'_>) -> T,
+    ) -> Result<(T, bool), Error> {
         let (engine, id) = (self.engine, self.id);
         let analyses = FunctionAnalyses { memory: self.memory, ..*self };
         let mut services = FunctionServices { analyses, pass, saw_module: false, failure: None };
-        let outcome = engine.call(pass, Session::new(scope, options, &mut services), &[id]);
-        match services.failure {
-            None => Ok((outcome?, services.saw_module)),
-            Some(failure) => Err(*failure),
+        let mut session = Session::new(scope, options, &mut services);
+        match engine.call(pass, &mut session, &[id]) {
+            Ok(()) => Ok((finish(&mut session), services.saw_module)),
+            Err(error) => Err(*services.failure.unwrap_or(error)),
         }
     }
 
@@ -134,7 +136,8 @@ impl FunctionAnalyses<'_> {
             cached => cached,
         };
 
-        let (facts, saw_module) = self.call(analysis, Scope::ReadOnly(view), self.engine.analysis_options(analysis))?;
+        let options = self.engine.analysis_options(analysis);
+        let (facts, saw_module) = self.call(analysis, Scope::ReadOnly(view), options, |it| it.take_answer())?;
         check_result(
             self.engine,
             view,
@@ -301,10 +304,10 @@ impl ModuleAnalyses<'_> {
     ) -> Result<Facts, Error> {
         let engine = self.engine;
         let mut services = ModuleServices { analyses: self, pass, refreshed: Vec::new(), failure: None };
-        let outcome = engine.call(pass, Session::new(scope, options, &mut services), functions);
-        match services.failure {
-            None => outcome,
-            Some(failure) => Err(*failure),
+        let mut session = Session::new(scope, options, &mut services);
+        match engine.call(pass, &mut session, functions) {
+            Ok(()) => Ok(session.take_answer()),
+            Err(error) => Err(*services.failure.unwrap_or(error)),
         }
     }
 

@@ -11,7 +11,7 @@ use std::{
 };
 
 use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
-use swayopt_plugin::{Cost, Facts, FunctionId, Handle, Schema, Tables, abi::Host};
+use swayopt_plugin::{Cost, FunctionId, Handle, Schema, Tables, abi::Host};
 
 use super::{RunOptions, plan::all_options};
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
     pipeline::{Pipeline, Step},
     plugins::{Kind, Origin, PassId, Registry, Scope},
     report::{Measure, PassTotals},
-    session::Session,
+    session::{Failure, Session},
     verify::{Invalid, Place},
 };
 
@@ -136,53 +136,44 @@ impl<'a> Engine<'a> {
         self.options.verify_each || !self.registry.traits(pass).is_bundled
     }
 
-    /// Runs `pass` on each of `functions`, and ends its session. The last result is the answer.
-    #[inline]
-    pub fn call(&self, pass: PassId, mut session: Session<'_>, functions: &[FunctionId]) -> Result<Facts, Error> {
-        let timer = self.options.times.then(|| (NESTED_TIME.take(), Instant::now()));
-        let mut outcome = Ok(Facts::default());
+    /// Runs `pass` on each of `functions`, until it fails.
+    #[inline(always)]
+    pub fn call(&self, pass: PassId, session: &mut Session<'_>, functions: &[FunctionId]) -> Result<(), Box<Error>> {
+        match self.counters.get(pass.index()) {
+            Some(counters) => self.call_counted(pass, session, functions, counters),
+            None => self.call_each(pass, session, functions),
+        }
+        session.failure().map_or(Ok(()), |failure| Err(self.explain(pass, session.tables(), functions, failure)))
+    }
+
+    #[inline(always)]
+    fn call_each(&self, pass: PassId, session: &mut Session<'_>, functions: &[FunctionId]) {
         for &function in functions {
-            outcome = self.registry.call(pass, &mut session, function).map_err(|panic| (function, panic));
-            if outcome.is_err() {
+            self.registry.call(pass, session, function);
+            if session.failure().is_some() {
                 break;
             }
         }
-        if let Some(counters) = self.counters.get(pass.index()) {
-            counters.runs.fetch_add(functions.len() as u64, Relaxed);
-            if let Some((outer, start)) = timer {
-                let elapsed = start.elapsed();
-                let own = elapsed.saturating_sub(NESTED_TIME.replace(outer + elapsed));
-                counters.nanoseconds.fetch_add(own.as_nanos() as u64, Relaxed);
-            }
-        }
+    }
 
-        match outcome {
-            Ok(facts) if !session.has_failed() => Ok(facts),
-            outcome => Err(self.failure(pass, session, functions, outcome.err())),
+    #[inline(never)]
+    fn call_counted(&self, pass: PassId, session: &mut Session<'_>, functions: &[FunctionId], counters: &Counters) {
+        let timer = self.options.times.then(|| (NESTED_TIME.take(), Instant::now()));
+        self.call_each(pass, session, functions);
+        counters.runs.fetch_add(functions.len() as u64, Relaxed);
+        if let Some((outer, start)) = timer {
+            let elapsed = start.elapsed();
+            let own = elapsed.saturating_sub(NESTED_TIME.replace(outer + elapsed));
+            counters.nanoseconds.fetch_add(own.as_nanos() as u64, Relaxed);
         }
     }
 
-    /// What the host refused comes first, since that is what made the pass unwind.
     #[cold]
-    fn failure(
-        &self,
-        pass: PassId,
-        session: Session<'_>,
-        functions: &[FunctionId],
-        panic: Option<(FunctionId, String)>,
-    ) -> Error {
-        let tables = session.tables().clone();
-        let (function, cause) = match (session.finish(), panic) {
-            (Err(failure), _) => {
-                let asked = functions.first().filter(|_| functions.len() == 1).copied();
-                (failure.function.get().or(asked).unwrap_or(FunctionId::NONE), Cause::Failed(failure.reason))
-            }
-            (Ok(()), panic) => {
-                let (function, message) = panic.unwrap_or_default();
-                (function, Cause::Panicked(message))
-            }
-        };
-        self.blame(pass, &tables, function, cause)
+    fn explain(&self, pass: PassId, tables: &Tables, functions: &[FunctionId], failure: &Failure) -> Box<Error> {
+        let asked = functions.first().filter(|_| functions.len() == 1).copied();
+        let cause = if failure.is_panic { Cause::Panicked } else { Cause::Failed };
+        let function = failure.function.get().or(asked).unwrap_or(FunctionId::NONE);
+        Box::new(self.blame(pass, tables, function, cause(failure.reason.clone())))
     }
 
     pub fn blame(&self, pass: PassId, tables: &Tables, function: FunctionId, cause: Cause) -> Error {

@@ -178,7 +178,7 @@ impl Unit<'_> {
 
         let (edits, before) = (self.state.edits(), self.look(|it, view| it.measure(view, engine.options.costs))?);
         let scope = Scope::Function { tables: self.tables, metadata: self.metadata, id, state: self.state };
-        let (_, saw_module) = self.analyses.call(pass, scope, &call.options)?;
+        let ((), saw_module) = self.analyses.call(pass, scope, &call.options, |_| ())?;
         let edits = self.state.edits() - edits;
         if edits == 0 {
             let stamp = self.look(|it, view| it.stamp(view, pass, saw_module));

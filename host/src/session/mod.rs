@@ -112,6 +112,8 @@ pub struct Failure {
     pub function: FunctionId,
     /// What went wrong.
     pub reason: String,
+    /// Whether that is the message of a panic.
+    pub is_panic: bool,
 }
 
 /// Serves one run of one pass, and checks all that the pass asks for.
@@ -120,28 +122,32 @@ pub struct Session<'a> {
     /// The name and value of each of the pass's options.
     options: &'a [(String, String)],
     services: RefCell<&'a mut dyn Services>,
+    /// The first is the cause: a refusal makes the pass unwind.
     failure: OnceCell<Failure>,
+    answer: Facts,
 }
 
 impl<'a> Session<'a> {
     /// A session for a pass that can change `scope`.
+    #[inline(always)]
     pub fn new(mut scope: Scope<'a>, options: &'a [(String, String)], services: &'a mut dyn Services) -> Self {
         match &mut scope {
             Scope::ReadOnly(_) => {}
             Scope::Function { state, .. } => state.restart_change_log(),
             Scope::Module(module) => module.functions.iter_mut().for_each(FunctionState::restart_change_log),
         }
-        Self { scope, options, services: RefCell::new(services), failure: OnceCell::new() }
+        Self { scope, options, services: RefCell::new(services), failure: OnceCell::new(), answer: Facts::default() }
     }
 
-    /// Whether [`Self::finish`] will give a failure.
-    pub fn has_failed(&self) -> bool {
-        self.failure.get().is_some()
+    /// Why the pass was stopped, if it was. Its edits show in [`FunctionState::edits`] and
+    /// [`Interner::declaration_edits`].
+    pub fn failure(&self) -> Option<&Failure> {
+        self.failure.get()
     }
 
-    /// Ends the run. Its edits show in [`FunctionState::edits`] and [`Interner::declaration_edits`].
-    pub fn finish(self) -> Result<(), Failure> {
-        self.failure.into_inner().map_or(Ok(()), Err)
+    /// What an analysis gave.
+    pub fn take_answer(&mut self) -> Facts {
+        std::mem::take(&mut self.answer)
     }
 
     #[inline]

@@ -44,7 +44,7 @@ impl Session<'_> {
         match outcome {
             Ok(value) => RResult::ROk(value),
             Err(reason) => {
-                self.failure.get_or_init(|| Failure { function, reason });
+                self.failure.get_or_init(|| Failure { function, reason, is_panic: false });
                 RResult::RErr(Refused(0))
             }
         }
@@ -115,27 +115,33 @@ impl Session<'_> {
     }
 }
 
+// The frequent requests are inlined into the table's entries, so that their replies stay in registers.
 impl Host for Session<'_> {
+    #[inline]
     fn tables(&self) -> &Tables {
         self.view().tables()
     }
 
+    #[inline]
     fn body(&self, function: FunctionId) -> Reply<&Body> {
         self.ask(function, |_, body| Ok(body))
     }
 
+    #[inline]
     fn effects(&self, function: FunctionId, instruction: Value) -> Reply<Effects> {
         self.ask(function, |tables, body| {
             check::value(body, instruction).map(|()| effects::effects(tables, body, instruction))
         })
     }
 
+    #[inline]
     fn accesses(&self, function: FunctionId, instruction: Value) -> Reply<Accesses> {
         self.ask(function, |tables, body| {
             check::value(body, instruction).map(|()| effects::accesses(tables, body, instruction))
         })
     }
 
+    #[inline]
     fn only_addresses(&self, function: FunctionId, at: Use) -> Reply<bool> {
         self.ask(function, |tables, body| check::operand(body, at).map(|()| effects::only_addresses(tables, body, at)))
     }
@@ -148,6 +154,7 @@ impl Host for Session<'_> {
         })
     }
 
+    #[inline]
     fn evaluate(&self, opcode: Opcode, a: u64, b: u64) -> ROption<u64> {
         eval::word(Alu::Plain(opcode), a, b, 0).and_then(Result::ok).map(|computed| computed.value).into()
     }
@@ -170,6 +177,7 @@ impl Host for Session<'_> {
         self.view().metadata().same(a, b)
     }
 
+    #[inline]
     fn analysis(&self, function: FunctionId, name: RStr<'_>, schema: u64) -> Reply<Facts> {
         self.reply(function, self.services.borrow_mut().analysis(self.view(), function, &name, schema))
     }
@@ -189,7 +197,16 @@ impl Host for Session<'_> {
     }
 
     fn fail(&self, function: FunctionId, reason: RStr<'_>) {
-        self.failure.get_or_init(|| Failure { function, reason: reason.into() });
+        self.failure.get_or_init(|| Failure { function, reason: reason.into(), is_panic: false });
+    }
+
+    fn panicked(&self, function: FunctionId, message: RStr<'_>) {
+        self.failure.get_or_init(|| Failure { function, reason: message.into(), is_panic: true });
+    }
+
+    #[inline]
+    fn answer(&mut self, facts: Facts) {
+        self.answer = facts;
     }
 
     fn intern_type(&mut self, kind: TypeKind, element: Type, count: u64, fields: RSlice<'_, Type>) -> Reply<Type> {
@@ -211,6 +228,7 @@ impl Host for Session<'_> {
         self.intern(|tables, metadata| check::asm_data(tables, metadata, data).map(|()| tables.intern_asm(data)))
     }
 
+    #[inline]
     fn word(&mut self, function: FunctionId, ty: Type, word: u64) -> Reply<Value> {
         self.edit(function, |it| check::word(it.tables, ty, word).map(|()| it.state.word(ty, word)))
     }
@@ -219,6 +237,7 @@ impl Host for Session<'_> {
         self.edit(function, |it| check::constant(it.tables, constant).map(|()| it.state.constant(it.tables, constant)))
     }
 
+    #[inline]
     fn insert(&mut self, function: FunctionId, at: Position, draft: Draft<'_>, metadata: Metadata) -> Reply<Value> {
         self.edit(function, |it| {
             check::position(it.state, at)?;
@@ -237,6 +256,7 @@ impl Host for Session<'_> {
         })
     }
 
+    #[inline]
     fn move_to(&mut self, function: FunctionId, instruction: Value, at: Position) -> Reply<()> {
         self.edit(function, |it| {
             check::instruction(it.state, instruction)?;
@@ -258,10 +278,12 @@ impl Host for Session<'_> {
         })
     }
 
+    #[inline]
     fn erase(&mut self, function: FunctionId, instruction: Value) -> Reply<()> {
         self.edit(function, |it| check::instruction(it.state, instruction).map(|()| it.state.erase(instruction)))
     }
 
+    #[inline]
     fn set_use(&mut self, function: FunctionId, at: Use, value: Value) -> Reply<()> {
         self.edit(function, |it| {
             check::operand(it.state, at)?;
@@ -269,6 +291,7 @@ impl Host for Session<'_> {
         })
     }
 
+    #[inline]
     fn replace_uses(&mut self, function: FunctionId, old: Value, new: Value) -> Reply<()> {
         self.edit(function, |it| {
             check::any_value(it.state, old)?;
@@ -388,6 +411,7 @@ impl Host for Session<'_> {
         })
     }
 
+    #[inline]
     fn set_local(&mut self, function: FunctionId, local: Local, data: LocalData) -> Reply<Local> {
         self.edit(function, |it| {
             check::local_data(it.tables, &data)?;

@@ -1,14 +1,9 @@
 //! What the host looks for in a plugin's file.
 
-use abi_stable::{
-    StableAbi,
-    library::AbiHeader,
-    std_types::{RResult, RString},
-    type_layout::TypeLayout,
-};
+use abi_stable::{StableAbi, library::AbiHeader, type_layout::TypeLayout};
 
 use super::HostObject;
-use crate::{Facts, FunctionId};
+use crate::FunctionId;
 
 /// The version of the ABI, which is this crate's.
 pub const ABI_VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -19,13 +14,10 @@ pub const MANIFEST_SECTION: &str = ".swayopt";
 /// The symbol of a plugin's [`Root`].
 pub const ROOT_SYMBOL: &str = "SWAYOPT_ROOT";
 
-/// The facts that a pass computed, or the message of its panic.
-pub type Outcome = RResult<Facts, RString>;
-
 /// Runs the pass at an index of the manifest. Its layout reaches every type that crosses the boundary.
 #[repr(transparent)]
 #[derive(Clone, Copy, StableAbi)]
-pub struct Entry(pub extern "C" fn(u32, &mut HostObject<'_>, FunctionId) -> Outcome);
+pub struct Entry(pub extern "C" fn(u32, &mut HostObject<'_>, FunctionId));
 
 /// What the host looks up in a plugin. Each field says whether the next one can be trusted.
 #[repr(C)]
@@ -36,7 +28,7 @@ pub struct Root {
 }
 
 impl Root {
-    pub const fn new(run: extern "C" fn(u32, &mut HostObject<'_>, FunctionId) -> Outcome) -> Self {
+    pub const fn new(run: extern "C" fn(u32, &mut HostObject<'_>, FunctionId)) -> Self {
         // One build makes the host and its bundle, so nothing checks the bundle's layouts, which are slow to relocate.
         #[cfg(feature = "bundled")]
         let layout = <()>::LAYOUT;

@@ -3,6 +3,7 @@
 mod address;
 mod bounds;
 mod call_graph;
+mod constants;
 mod price;
 mod side_table;
 mod ssa;

@@ -2,7 +2,7 @@
 //! arguments that always get one value, blocks that only pass control on, and jumps to a block that
 //! nothing else reaches.
 //!
-//! It copies no instruction and folds no arithmetic, and it never sends both edges of a `cbr` to one
+//! It copies no instruction and replaces no arithmetic, and it never sends both edges of a `cbr` to one
 //! block with different arguments.
 
 use swayopt_plugin::{Block, Edge, Function, Opcode, Pass, Postorder, SideTable, Type, Value};
@@ -81,7 +81,7 @@ fn fold_branch(f: &mut Function, block: Block) -> bool {
         return false;
     }
     let [yes, no] = [0, 1].map(|slot| Edge { branch, slot });
-    let taken = match f.known_word(f.operand(branch, 0)) {
+    let taken = match f.computed_word(f.operand(branch, 0)) {
         Some(0) => no,
         Some(_) => yes,
         None if f.target(yes) == f.target(no) && f.edge_args(yes) == f.edge_args(no) => yes,

@@ -29,6 +29,7 @@ fn run(f: &mut Function) {
             break;
         }
         edges.into_iter().for_each(|edge| f.take_edge(edge));
+        f.erase_unreachable();
     }
     fold_clear_status(f);
     let (mut calls_contract, mut may_write_nothing) = (false, false);

@@ -1,5 +1,5 @@
-//! `const-folding`: replaces an operation by a constant or by one of its operands, and a branch on a
-//! constant by a jump.
+//! `const-folding`: replaces an operation by a constant or by one of its operands, a load from a constant by
+//! its word, and a branch on a constant by a jump.
 //!
 //! It leaves an operation that overflows or divides by zero, since `$flag` decides its outcome. It
 //! makes no new operation and erases no block.
@@ -17,6 +17,11 @@ fn run(f: &mut Function) {
         let opcode = f.opcode(instruction);
         if opcode == Opcode::CBR {
             fold_branch(f, instruction);
+        } else if opcode == Opcode::LOAD
+            && let Some(word) = f.loaded_word(instruction)
+        {
+            let word = f.u64(word);
+            f.replace_word(instruction, word);
         } else if (opcode.is_binary() || matches!(opcode, Opcode::NOT | Opcode::BITCAST | Opcode::ASM))
             && let Some(new) = fold(f, instruction).filter(|_| !feeds_status(f, instruction))
         {

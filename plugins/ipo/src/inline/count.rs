@@ -1,21 +1,40 @@
-//! Finds the functions that are no larger than a call to them, by counting their instructions.
+//! Judges functions by counting their instructions, without a forecast.
 
 use swayopt_plugin::*;
 
 use super::{COPY_LIMIT, forecast::SHRINK_LIMIT, profile::Profiles};
 use crate::{calls::Hint, price};
 
-/// The functions that stay tiny once their own tiny callees are inlined, and those that ask to be inlined.
-pub fn tiny_functions(
+/// At which of its calls a function is inlined.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Verdict {
+    #[default]
+    Nowhere,
+    /// It is small and starts with a test, which constant arguments are likely to decide.
+    OnConstants,
+    /// It stays tiny once its own tiny callees are inlined, or it asks to be inlined.
+    Everywhere,
+}
+
+impl Verdict {
+    pub fn takes(self, f: &Function<'_>, call: Value) -> bool {
+        match self {
+            Self::OnConstants => f.operands(call).iter().all(|&arg| f.computed_word(arg).is_some()),
+            _ => self == Self::Everywhere,
+        }
+    }
+}
+
+pub fn verdicts(
     module: &Module<'_>,
     graph: &CallGraph,
     profiles: &Profiles,
     threshold: i64,
-) -> SideTable<FunctionId, bool> {
+) -> SideTable<FunctionId, Verdict> {
     // Addresses and casts count for nothing in a size, so the instructions have a limit of their own.
     let (slack, instruction_limit) = ((threshold / 6) as i32, (4 * threshold).max(SHRINK_LIMIT.into()) as usize);
     let bound = module.tables().function_bound();
-    let mut is_tiny = SideTable::new(bound);
+    let mut verdicts = SideTable::new(bound);
     // The size of each tiny function, and the number of its instructions.
     let mut totals = SideTable::<FunctionId, (i32, usize)>::new(bound);
     for &function in graph.callees_first() {
@@ -31,7 +50,9 @@ pub fn tiny_functions(
             let own = match f.opcode(instruction) {
                 Opcode::GET_LOCAL | Opcode::GET_GLOBAL | Opcode::GET_ELEM_PTR | Opcode::BR | Opcode::RET => 0,
                 _ if f.retyped(instruction).is_some() => 0,
-                _ if let Some(callee) = f.as_call(instruction).filter(|&callee| is_tiny[callee]) => {
+                _ if let Some(callee) =
+                    f.as_call(instruction).filter(|&callee| verdicts[callee] == Verdict::Everywhere) =>
+                {
                     instructions += totals[callee].1;
                     totals[callee].0
                 }
@@ -42,8 +63,14 @@ pub fn tiny_functions(
             size = size.saturating_add(own);
         }
         let call = price::call(profile.linkage.parameters, profile.linkage.has_result);
-        is_tiny[function] = (size <= call + slack || is_asked && size <= COPY_LIMIT) && instructions <= limit;
+        let tests_arguments = || !f.params().is_empty() && f.opcode(f.terminator(f.entry())) == Opcode::CBR;
+        verdicts[function] = match size {
+            _ if instructions > limit => Verdict::Nowhere,
+            _ if size <= call + slack || is_asked && size <= COPY_LIMIT => Verdict::Everywhere,
+            _ if i64::from(size) <= 2 * threshold && tests_arguments() => Verdict::OnConstants,
+            _ => Verdict::Nowhere,
+        };
         totals[function] = (size, instructions);
     }
-    is_tiny
+    verdicts
 }

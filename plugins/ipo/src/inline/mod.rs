@@ -10,7 +10,7 @@
 //! simplified, and merged with its twins, before it is judged. Copies are made callers first, so that a
 //! chain of functions is copied once. A function whose last call goes is erased.
 //!
-//! The goal `quick` makes no forecast. It takes sole calls and tiny callees, all in one wave.
+//! The goal `quick` makes no forecast. It takes sole calls, tiny callees and small tests of constants, all in one wave.
 //!
 //! It never inlines a function that is recursive, is marked `inline(never)`, or moves the stack. It does
 //! not simplify what it has copied.
@@ -28,6 +28,7 @@ use rustc_hash::FxHashMap;
 use swayopt_plugin::*;
 
 use self::{
+    count::Verdict,
     forecast::{Forecaster, Plan, Prospect, SHRINK_LIMIT},
     profile::Profiles,
 };
@@ -92,7 +93,7 @@ fn run(module: &mut Module<'_>) {
         if forecasts {
             wave.choose(module, &policy)
         } else {
-            wave.is_tiny = count::tiny_functions(module, &wave.graph, &wave.profiles, threshold)
+            wave.verdicts = count::verdicts(module, &wave.graph, &wave.profiles, threshold)
         }
         if !wave.apply(module) {
             break;
@@ -130,8 +131,8 @@ struct Wave {
     profiles: Profiles,
     /// The calls to inline in each function, other than sole calls.
     chosen: SideTable<FunctionId, FxHashMap<Value, Plan>>,
-    /// The functions that are inlined at every call.
-    is_tiny: SideTable<FunctionId, bool>,
+    /// What counting says of each function, where there is no forecast.
+    verdicts: SideTable<FunctionId, Verdict>,
     /// The functions that should be simplified again before their only call is inlined.
     waits: SideTable<FunctionId, bool>,
 }
@@ -139,7 +140,7 @@ struct Wave {
 impl Wave {
     fn survey(module: &Module<'_>, graph: CallGraph, forecasts: bool) -> Self {
         let profiles = Profiles::of(module, &graph, forecasts);
-        Self { graph, profiles, chosen: SideTable::new(0), is_tiny: SideTable::new(0), waits: SideTable::new(0) }
+        Self { graph, profiles, chosen: SideTable::new(0), verdicts: SideTable::new(0), waits: SideTable::new(0) }
     }
 
     fn load(&self, function: FunctionId) -> Load {
@@ -274,12 +275,15 @@ impl Wave {
             };
             let mut waiting: Vec<Pending<'_>> = self.graph.calls_in(caller).iter().map(pending).collect();
             while let Some(Pending { call, plan, live }) = waiting.pop() {
-                let callee = module.function(caller).as_call(call).expect("only calls wait");
+                let mut f = module.edit(caller);
+                let callee = f.as_call(call).expect("only calls wait");
                 let is_last = calls_left[callee] == 1 && self.can_absorb(callee);
                 let is_taken = match plan {
                     Some(_) => load.can_ever_take(self.load(callee)),
-                    None if self.is_tiny[callee] => {
-                        !self.profiles[caller].is_fragile && load.can_ever_take(self.load(callee))
+                    None if self.verdicts[callee].takes(&f, call) => {
+                        let is_risky = self.profiles[caller].is_fragile
+                            && self.profiles[callee].instructions > FEW_VALUES as usize;
+                        !is_risky && load.can_ever_take(self.load(callee))
                     }
                     None => is_last && !self.waits[callee] && self.has_room(caller, load, live, callee),
                 };
@@ -287,7 +291,6 @@ impl Wave {
                     continue;
                 }
                 let (profile, added) = (&self.profiles[callee], self.load(callee));
-                let mut f = module.edit(caller);
                 f.remark(Remark::APPLIED, call, Inlined(f.tables(), callee));
                 let copies = splice::splice(&mut f, call, &profile.blocks);
                 has_changed = true;

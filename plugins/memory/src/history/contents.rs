@@ -78,18 +78,24 @@ impl Contents {
     }
 }
 
-/// The initial value of the object of `region`, if nothing ever writes it.
+/// The `fixed` value of an object of type `ty`, if it fills the object.
+pub fn whole_value(f: &Function, fixed: Option<Constant>, ty: Type) -> Option<Constant> {
+    fixed.filter(|&constant| f.size_of(ty) == f.size_of(f.tables().constant_data(constant).ty))
+}
+
+/// The initial value of `object`, if nothing ever writes it.
 fn fixed_value(f: &Function, object: Object) -> Option<Constant> {
-    let (constant, ty) = match object.kind {
-        ObjectKind::LOCAL => f.local(Local(object.handle)).fixed_value().zip(Some(f.local(Local(object.handle)).ty))?,
-        ObjectKind::GLOBAL => f
-            .tables()
-            .global(Global(object.handle))
-            .fixed_value()
-            .zip(Some(f.tables().global(Global(object.handle)).ty))?,
-        _ => return None,
-    };
-    (f.size_of(ty) == f.size_of(f.tables().constant_data(constant).ty)).then_some(constant)
+    match object.kind {
+        ObjectKind::LOCAL => {
+            let local = f.local(Local(object.handle));
+            whole_value(f, local.fixed_value(), local.ty)
+        }
+        ObjectKind::GLOBAL => {
+            let global = f.tables().global(Global(object.handle));
+            whole_value(f, global.fixed_value(), global.ty)
+        }
+        _ => None,
+    }
 }
 
 impl History {
@@ -158,9 +164,9 @@ impl History {
         let object = self.alias.object(region);
         let starts_unwritten =
             object.kind == ObjectKind::LOCAL && f.local(Local(object.handle)).initial == Constant::NONE;
+        let fixed = if region.base == Value::NONE { fixed_value(f, object) } else { self.new_constant(region) };
         for part in open {
-            let fixed = fixed_value(f, object).zip(u64::try_from(part.start).ok()).filter(|_| part.base == Value::NONE);
-            let piece = match fixed {
+            let piece = match fixed.zip(u64::try_from(part.start).ok()) {
                 Some((constant, from)) => Piece::Constant { constant, from },
                 None if starts_unwritten => Piece::Unwritten,
                 None => Piece::Memory(part, 0),

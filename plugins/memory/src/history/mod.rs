@@ -10,6 +10,7 @@ mod joins;
 pub use contents::{Contents, Piece, within};
 use swayopt_plugin::*;
 
+use self::contents::whole_value;
 use crate::bulk;
 
 /// How many writes one question looks back over.
@@ -51,6 +52,8 @@ pub struct History {
     logs: Vec<Vec<Record>>,
     /// The log of each record that is in scope, so that leaving a block can drop its own.
     trail: Vec<usize>,
+    /// The addresses of read-only locals that were made during the walk, in order. `alias` does not know them.
+    new_constants: Vec<(Value, Constant)>,
     /// When any memory was last written, or a call made.
     last_write: Time,
     now: Time,
@@ -61,8 +64,8 @@ pub struct History {
 pub fn walk(f: &mut Function, mut visit: impl FnMut(&mut Function, &History, Value, &[Touch])) {
     let (alias, summaries, dominators): (Alias, Summaries, Dominators) = (f.analysis(), f.analysis(), f.analysis());
     let logs = vec![Vec::new(); alias.objects.len()];
-    let mut history =
-        History { alias, summaries, logs, trail: Vec::with_capacity(f.instruction_count() / 2), last_write: 0, now: 1 };
+    let trail = Vec::with_capacity(f.instruction_count() / 2);
+    let mut history = History { alias, summaries, logs, trail, new_constants: Vec::new(), last_write: 0, now: 1 };
     let joins = joins::written_before_joins(f, &history, &dominators);
     let mut touches = Touches::new();
     let mut scopes = Vec::<(Block, usize, Time)>::new();
@@ -94,6 +97,7 @@ pub fn walk(f: &mut Function, mut visit: impl FnMut(&mut Function, &History, Val
             }
             let mut made = previous.map_or(f.first(block), |previous| f.next(previous));
             while let Some(each) = made.filter(|_| made != next) {
+                history.note_new_constant(f, each);
                 history.record(f, each, &history.alias.touches(f, &history.summaries, each));
                 made = f.next(each);
             }
@@ -104,6 +108,21 @@ pub fn walk(f: &mut Function, mut visit: impl FnMut(&mut Function, &History, Val
 impl History {
     pub fn now(&self) -> Time {
         self.now
+    }
+
+    fn note_new_constant(&mut self, f: &Function, address: Value) {
+        let fixed =
+            f.as_local(address).and_then(|local| whole_value(f, f.local(local).fixed_value(), f.local(local).ty));
+        if let Some(constant) = fixed.filter(|_| self.alias.place(f, address).object == Place::UNKNOWN_OBJECT) {
+            let place = self.new_constants.partition_point(|&(other, _)| other < address);
+            self.new_constants.insert(place, (address, constant));
+        }
+    }
+
+    /// The constant that `region` lies in, if it was made during the walk.
+    fn new_constant(&self, region: Region) -> Option<Constant> {
+        let place = self.new_constants.binary_search_by_key(&region.base, |&(address, _)| address).ok()?;
+        Some(self.new_constants[place].1)
     }
 
     fn log_of(&self, region: Region) -> usize {
@@ -174,7 +193,9 @@ impl History {
         let log = &self.logs[self.log_of(region)];
         let log = &log[..log.partition_point(|record| record.time < time)];
         let (older, recent) = log.split_at(log.len().saturating_sub(LOOK_BACK));
+        let is_constant = self.new_constant(region).is_some();
         let overlaps = move |record: &Record| match (region == STORAGE, record.region == STORAGE) {
+            _ if is_constant && !record.region.is_comparable(region) => false,
             (false, false) => self.alias.may_overlap(record.region, region),
             (asked, recorded) => asked == recorded,
         };
@@ -203,6 +224,8 @@ impl History {
     /// Whether the address of `region` may come from a hostile caller, and so point into this very frame.
     pub fn is_untrusted(&self, region: Region) -> bool {
         let Object { kind, exposure, .. } = self.alias.object(region);
-        matches!(kind, ObjectKind::UNKNOWN | ObjectKind::PARAM) && exposure == Exposure::EXPOSED
+        matches!(kind, ObjectKind::UNKNOWN | ObjectKind::PARAM)
+            && exposure == Exposure::EXPOSED
+            && self.new_constant(region).is_none()
     }
 }

@@ -80,6 +80,7 @@ fn visit(f: &mut Function, value: Value) {
         Opcode::CAST_PTR | Opcode::PTR_TO_INT | Opcode::INT_TO_PTR => addresses::shorten_cast(f, value),
         Opcode::GET_ELEM_PTR => addresses::flatten_element(f, value),
         Opcode::WIDE_CMP if !feeds_status(f, value) => comparisons::simplify_wide(f, value),
+        Opcode::LOAD => f.loaded_word(value).map(|word| f.u64(word)),
         Opcode::GTF => environment::unify_field(f, value),
         _ if !opcode.is_binary()
             && !matches!(opcode, Opcode::NOT | Opcode::BITCAST | Opcode::ASM | Opcode::READ_REGISTER) =>
