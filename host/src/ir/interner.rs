@@ -153,8 +153,8 @@ impl Interner {
         self.declaration_edits
     }
 
-    pub(crate) fn note_declaration_edit(&mut self) {
-        self.declaration_edits += 1;
+    pub(crate) fn note_declaration_edits(&mut self, count: u64) {
+        self.declaration_edits += count;
     }
 
     pub(super) fn asm_summary(&self, asm: Asm) -> &AsmSummary {

@@ -52,10 +52,17 @@ impl Module {
     pub fn set_functions(&mut self, order: &[FunctionId]) {
         let mut kept = SideTable::<FunctionId, bool>::new(self.functions.len());
         order.iter().for_each(|&id| kept[id] = true);
-        for &id in self.tables.functions().iter().filter(|&&id| !kept[id]) {
+        let old = std::mem::replace(&mut self.tables.symbols_mut().order, order.into());
+        for &id in old.iter().filter(|&&id| !kept[id]) {
             self.functions[id.index()].clear();
+            self.tables.note_declaration_edits(self.functions[id.index()].edits());
         }
-        self.tables.symbols_mut().order = order.into();
+    }
+
+    /// A number that grows with every edit. That of the declarations takes over the count of an erased function.
+    pub fn edits(&self) -> u64 {
+        let of_functions = self.tables.functions().iter().map(|id| self.functions[id.index()].edits());
+        of_functions.sum::<u64>() + self.tables.declaration_edits()
     }
 
     /// Adds a global, a configurable or a storage key.
@@ -67,6 +74,6 @@ impl Module {
 
     /// The number of instructions in all functions.
     pub fn instruction_count(&self) -> usize {
-        self.functions.iter().map(|function| function.instruction_count()).sum()
+        self.tables.functions().iter().map(|&id| self.body(id).instruction_count()).sum()
     }
 }

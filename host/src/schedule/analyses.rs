@@ -5,7 +5,6 @@ use swayopt_plugin::{Cost, Facts, FunctionId, Handle, Remark, Schema, Value};
 use super::engine::Engine;
 use crate::{
     Cause, Error, Module,
-    ir::FunctionState,
     plugins::{Kind, PassId, same_name},
     report::{Measure, RawRemark},
     session::{Scope, Services, Session, View},
@@ -60,11 +59,6 @@ impl Snapshots {
     fn get(&self, analysis: PassId) -> Option<&Snapshot> {
         self.by_pass.get(analysis.index())?.as_ref()
     }
-}
-
-/// A number that grows with every edit to `module`.
-pub(super) fn module_edits(module: &Module) -> u64 {
-    module.functions.iter().map(FunctionState::edits).sum::<u64>() + module.tables.declaration_edits()
 }
 
 /// The analyses of one function. Those of the module stand still meanwhile.
@@ -262,7 +256,7 @@ impl ModuleAnalyses<'_> {
     pub fn refresh(&mut self, module: &Module, passes: &[PassId]) -> Result<(), Error> {
         let (registry, mut edits) = (self.engine.registry, None);
         for &analysis in passes.iter().filter(|&&pass| registry.traits(pass).is_module_analysis()) {
-            self.refresh_one(module, analysis, *edits.get_or_insert_with(|| module_edits(module)))?;
+            self.refresh_one(module, analysis, *edits.get_or_insert_with(|| module.edits()))?;
         }
         Ok(())
     }
@@ -313,8 +307,7 @@ impl ModuleAnalyses<'_> {
 
     pub fn measure(&mut self, module: &Module, estimates: bool) -> Result<Measure, Error> {
         let Some(cost) = self.engine.cost.filter(|_| estimates) else {
-            let counts = module.tables.functions().iter().map(|&id| module.body(id).instruction_count());
-            return Ok(Measure::of_instructions(counts.sum()));
+            return Ok(Measure::of_instructions(module.instruction_count()));
         };
         self.refresh_for(module, cost)?;
         let measure = |&id| {

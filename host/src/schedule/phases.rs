@@ -2,12 +2,11 @@
 
 use std::time::Instant;
 
-use smallvec::SmallVec;
 use swayopt_plugin::{CallGraph, FunctionId, Handle, abi::host_object};
 
 use super::{
     Observer, PassEvent, RunOptions, Threads,
-    analyses::{FunctionAnalyses, Memory, ModuleAnalyses, Snapshots, module_edits},
+    analyses::{FunctionAnalyses, Memory, ModuleAnalyses, Snapshots},
     engine::Engine,
     plan::{Call, Phase, Planner},
     repeat::{Rounds, fingerprint},
@@ -271,7 +270,7 @@ impl Run<'_> {
                 return run.analyses.refresh_for(run.module, pass).map(|()| Default::default());
             }
             let is_late = engine.is_optional(pass) && engine.is_out_of_time();
-            let edits = module_edits(run.module);
+            let edits = run.module.edits();
             if run.idle[call.variant] == Some(edits) || is_late || !run.is_allowed(pass, None) {
                 engine.count_skip(pass);
                 return Ok(Default::default());
@@ -283,13 +282,15 @@ impl Run<'_> {
     fn apply_to_module(&mut self, call: &Call<'_>, edits: u64) -> Result<(Functions, Measure), Error> {
         let (engine, pass, module) = (self.analyses.engine, call.step.pass, &mut *self.module);
         let before = self.analyses.measure(module, engine.options.costs)?;
-        let edits_of: SmallVec<[_; 32]> = module.functions.iter().map(FunctionState::edits).collect();
+        let edits_of = |module: &Module, id: FunctionId| module.functions[id.index()].edits();
+        let existing: Vec<_> = module.tables.functions().iter().map(|&id| (id, edits_of(module, id))).collect();
+        let bound = module.functions.len();
         let order = match engine.registry.traits(pass).scope {
             plugins::Scope::Module => &[FunctionId::NONE][..],
             plugins::Scope::Function => &callees_first(module),
         };
         self.analyses.call(pass, Scope::Module(module), &call.options, order)?;
-        let new_edits = module_edits(module) - edits;
+        let new_edits = module.edits() - edits;
         if new_edits == 0 {
             self.idle[call.variant] = Some(edits);
             return Ok(Default::default());
@@ -299,8 +300,9 @@ impl Run<'_> {
             let blame = |invalid| engine.blame(pass, &module.tables, FunctionId::NONE, Cause::LeftInvalid(invalid));
             verify(module).map_err(blame)?;
         }
-        let is_changed = |id: &FunctionId| edits_of.get(id.index()) != Some(&module.functions[id.index()].edits());
-        let changed: Functions = (0..module.functions.len()).map(FunctionId::at).filter(is_changed).collect();
+        let edited = existing.into_iter().filter(|&(id, edits)| edits_of(module, id) != edits).map(|(id, _)| id);
+        let mut changed: Functions = edited.chain((bound..module.functions.len()).map(FunctionId::at)).collect();
+        changed.sort_unstable();
         for &id in &changed {
             let mut analyses = self.analyses.of_function(id);
             analyses.note_editor(pass);

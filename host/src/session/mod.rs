@@ -134,7 +134,9 @@ impl<'a> Session<'a> {
         match &mut scope {
             Scope::ReadOnly(_) => {}
             Scope::Function { state, .. } => state.restart_change_log(),
-            Scope::Module(module) => module.functions.iter_mut().for_each(FunctionState::restart_change_log),
+            Scope::Module(Module { tables, functions, .. }) => {
+                tables.functions().iter().for_each(|id| functions[id.index()].restart_change_log())
+            }
         }
         Self { scope, options, services: RefCell::new(services), failure: OnceCell::new(), answer: Facts::default() }
     }

@@ -109,7 +109,7 @@ impl Session<'_> {
             _ => Err("only a module pass changes declarations".into()),
         };
         if let (Ok((_, true)), Scope::Module(module)) = (&outcome, &mut self.scope) {
-            module.tables.note_declaration_edit();
+            module.tables.note_declaration_edits(1);
         }
         self.reply(FunctionId::NONE, outcome.map(|(value, _)| value))
     }

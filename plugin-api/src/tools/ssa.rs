@@ -12,7 +12,8 @@ pub struct Variable(u32);
 #[derive(Debug)]
 struct VariableData {
     ty: Type,
-    defined_in: Vec<Block>,
+    /// The last definition in each block that has one.
+    definitions: Vec<(Block, Value)>,
     stand_ins: Vec<Value>,
 }
 
@@ -25,7 +26,8 @@ struct VariableData {
 #[derive(Debug, Default)]
 pub struct SsaBuilder {
     variables: Vec<VariableData>,
-    at_end: FxHashMap<(Variable, Block), Value>,
+    /// Places among a variable's definitions.
+    at_end: FxHashMap<(Variable, Block), u32>,
     at_start: FxHashMap<(Variable, Block), Value>,
 }
 
@@ -45,6 +47,10 @@ struct Join {
 /// A block that defines a variable, or where its definitions meet.
 struct Site {
     block: Block,
+    /// That of the block in the dominator tree.
+    rank: u32,
+    /// What the block leaves in the variable, if it defines it.
+    defined: Option<Value>,
     is_join: bool,
     join: Option<usize>,
     /// The nearest site that dominates it.
@@ -55,7 +61,6 @@ struct Site {
 struct Sites<'a> {
     sites: Vec<Site>,
     dominators: &'a Dominators,
-    defined: &'a dyn Fn(Block) -> Option<Value>,
     filler: Value,
     ty: Type,
 }
@@ -63,11 +68,11 @@ struct Sites<'a> {
 impl Sites<'_> {
     fn source(&mut self, block: Block, at_end: bool, joins: &mut Vec<Join>) -> Source {
         let rank = self.dominators.rank(block);
-        let mut nearest = self.sites.partition_point(|site| self.dominators.rank(site.block) <= rank).checked_sub(1);
+        let mut nearest = self.sites.partition_point(|site| site.rank <= rank).checked_sub(1);
         while let Some(index) = nearest.filter(|_| self.dominators.is_reachable(block)) {
             let site = &mut self.sites[index];
             if self.dominators.dominates(site.block, block) {
-                if let Some(value) = (self.defined)(site.block).filter(|_| at_end || site.block != block) {
+                if let Some(value) = site.defined.filter(|_| at_end || site.block != block) {
                     return Source::Value(value);
                 }
                 if site.is_join {
@@ -86,15 +91,18 @@ impl Sites<'_> {
 impl SsaBuilder {
     /// A new variable.
     pub fn variable(&mut self, ty: Type) -> Variable {
-        self.variables.push(VariableData { ty, defined_in: Vec::new(), stand_ins: Vec::new() });
+        self.variables.push(VariableData { ty, definitions: Vec::new(), stand_ins: Vec::new() });
         Variable(self.variables.len() as u32 - 1)
     }
 
     /// Makes `value` what `variable` holds at the end of `block`, unless it is defined there again.
     /// `value` must last until [`Self::finish`].
     pub fn define(&mut self, variable: Variable, block: Block, value: Value) {
-        if self.at_end.insert((variable, block), value).is_none() {
-            self.variables[variable.0 as usize].defined_in.push(block);
+        let definitions = &mut self.variables[variable.0 as usize].definitions;
+        let place = *self.at_end.entry((variable, block)).or_insert(definitions.len() as u32);
+        match definitions.get_mut(place as usize) {
+            Some(definition) => definition.1 = value,
+            None => definitions.push((block, value)),
         }
     }
 
@@ -111,7 +119,10 @@ impl SsaBuilder {
 
     /// The latest definition of `variable` in `block`, or else [`Self::on_entry`].
     pub fn current(&mut self, f: &mut Function<'_>, variable: Variable, block: Block) -> Value {
-        self.at_end.get(&(variable, block)).copied().unwrap_or_else(|| self.on_entry(f, variable, block))
+        match self.at_end.get(&(variable, block)) {
+            Some(&place) => self.variables[variable.0 as usize].definitions[place as usize].1,
+            None => self.on_entry(f, variable, block),
+        }
     }
 
     /// Adds the block arguments, and replaces every stand-in. `dominators` must be current.
@@ -126,9 +137,8 @@ impl SsaBuilder {
             self.variables.iter().zip((0..).map(Variable)).filter(|pair| !pair.0.stand_ins.is_empty())
         {
             let mut sites = Sites {
-                sites: find_sites(&data.defined_in, variable, dominators, &frontiers, &mut marks),
+                sites: find_sites(&data.definitions, variable, dominators, &frontiers, &mut marks),
                 dominators,
-                defined: &|block| self.at_end.get(&(variable, block)).copied(),
                 filler: f.filler(data.ty),
                 ty: data.ty,
             };
@@ -153,12 +163,12 @@ impl SsaBuilder {
             }
         }
         // A definition can be the stand-in of a dominating block, so those are resolved first.
-        reads.sort_by_key(|&(read, _)| dominators.rank(f.block_of(read)));
-        let mut replaced = FxHashMap::default();
+        reads.sort_by_cached_key(|&(read, _)| dominators.rank(f.block_of(read)));
+        let mut replaced = SideTable::<Value, Value>::new(f.value_bound());
         for (read, source) in reads {
             let value = value_of(source);
-            let value = replaced.get(&value).copied().unwrap_or(value);
-            replaced.insert(read, value);
+            let value = replaced[value].get().unwrap_or(value);
+            replaced[read] = value;
             f.replace(read, value);
         }
     }
@@ -166,33 +176,41 @@ impl SsaBuilder {
 
 /// `marks` holds the last variable for which each block was a site, and a join.
 fn find_sites(
-    defined_in: &[Block],
+    definitions: &[(Block, Value)],
     variable: Variable,
     dominators: &Dominators,
     frontiers: &DominanceFrontiers,
     marks: &mut SideTable<Block, [Option<Variable>; 2]>,
 ) -> Vec<Site> {
     let mark = Some(variable);
-    let mut blocks: Vec<_> = defined_in.iter().copied().filter(|&block| dominators.is_reachable(block)).collect();
-    blocks.iter().for_each(|&block| marks[block][0] = mark);
+    let site = |block, defined| Site {
+        block,
+        rank: dominators.rank(block),
+        defined,
+        is_join: false,
+        join: None,
+        parent: None,
+    };
+    let reachable = definitions.iter().filter(|&&(block, _)| dominators.is_reachable(block));
+    let mut sites: Vec<_> = reachable.map(|&(block, value)| site(block, Some(value))).collect();
+    sites.iter().for_each(|site| marks[site.block][0] = mark);
     let mut next = 0;
-    while let Some(&block) = blocks.get(next) {
+    while let Some(&Site { block, .. }) = sites.get(next) {
         for join in frontiers.frontier(block) {
             if std::mem::replace(&mut marks[join], [mark; 2])[0] != mark {
-                blocks.push(join);
+                sites.push(site(join, None));
             }
         }
         next += 1;
     }
-    blocks.sort_unstable_by_key(|&block| dominators.rank(block));
-    let mut sites = Vec::<Site>::with_capacity(blocks.len());
-    for block in blocks {
-        let mut parent = sites.len().checked_sub(1);
+    sites.sort_by_key(|site| site.rank);
+    for index in 0..sites.len() {
+        let (block, mut parent) = (sites[index].block, index.checked_sub(1));
         while let Some(site) = parent.map(|index| &sites[index]).filter(|site| !dominators.dominates(site.block, block))
         {
             parent = site.parent;
         }
-        sites.push(Site { block, is_join: marks[block][1] == mark, join: None, parent });
+        (sites[index].is_join, sites[index].parent) = (marks[block][1] == mark, parent);
     }
     sites
 }

@@ -5,7 +5,10 @@
 //! that start and step alike become one. Nothing that reads memory or storage is reused, and no
 //! instruction is moved.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 use swayopt_plugin::*;
 
@@ -38,10 +41,25 @@ enum Operand {
     Word(u64),
 }
 
+/// An instruction for each key, with its hash. Without the keys, the table of a large function fits the cache.
+struct Known(HashTable<(u32, Value)>);
+
+impl Known {
+    /// The entry for the key of `instruction`, which is `instruction` if there was none.
+    fn twin_of(&mut self, f: &Function, instruction: Value) -> &mut Value {
+        let sought = key(f, instruction);
+        let hash = FxBuildHasher.hash_one(&sought) as u32;
+        // The table picks a place by the low bits, and a tag by the high ones.
+        let spread = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
+        let is_twin = |&(other, twin): &(u32, Value)| other == hash && key(f, twin) == sought;
+        &mut self.0.entry(spread(hash), is_twin, |entry| spread(entry.0)).or_insert((hash, instruction)).into_mut().1
+    }
+}
+
 fn run(f: &mut Function) {
     let (dominators, flags) = (f.analysis::<Dominators>(), f.analysis::<Flags>().states(f));
     // In this order, an entry that does not dominate one block dominates no later one.
-    let mut known = FxHashMap::with_capacity_and_hasher(f.instruction_count() / 3, Default::default());
+    let mut known = Known(HashTable::with_capacity(f.instruction_count() / 3));
     let mut addresses = SideTable::<Local, Option<Value>>::new(f.local_bound());
     let summaries = f.may_have(Opcode::CALL).then(|| f.analysis::<Summaries>());
     for &block in dominators.preorder() {
@@ -59,7 +77,7 @@ fn run(f: &mut Function) {
             }
             let earlier = match f.as_local(instruction) {
                 Some(local) => addresses[local].get_or_insert(instruction),
-                None => known.entry(key(f, instruction)).or_insert(instruction),
+                None => known.twin_of(f, instruction),
             };
             let agrees = !effects.contains(Effects::READS_FLAG)
                 || flags.same_at(*earlier, instruction)

@@ -69,6 +69,8 @@ crate::schema! {
         notes: Note,
         /// Sorted by value, then by place.
         changes: Change,
+        /// Where each value's changes start, and then where the last end. It is empty if there are none.
+        first_changes: u32,
     }
 }
 
@@ -83,11 +85,12 @@ impl ValueRanges {
     }
 
     fn prover<'a, 'f>(&'a self, f: &'a Function<'f>, at: Value) -> Prover<'a, 'f, impl Fn(Value) -> u32> {
-        let (place, changes) = (self.definition(at).place, &*self.changes);
-        let latest = move |value| {
-            let end = changes.partition_point(|change| (change.value, change.place) <= (value, place));
-            let last = changes[..end].last().filter(|change| change.value == value && place != NO_PLACE);
-            last.map_or(NO_NOTE, |change| change.note)
+        let place = self.definition(at).place;
+        let latest = move |value: Value| {
+            let Some(&[start, end]) = self.first_changes.get(value.index()..value.index() + 2) else { return NO_NOTE };
+            let changes = &self.changes[start as usize..end as usize];
+            let last = changes[..changes.partition_point(|change| change.place <= place)].last();
+            last.filter(|_| place != NO_PLACE).map_or(NO_NOTE, |change| change.note)
         };
         Prover { f, definitions: &self.definitions, notes: &self.notes, latest }
     }

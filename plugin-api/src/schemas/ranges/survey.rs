@@ -7,6 +7,8 @@ use super::{
 };
 use crate::{Bounds, CallBounds, Dominators, FlagStates, Function, SideTable, ir::*};
 
+type Edges = smallvec::SmallVec<[Edge; 4]>;
+
 /// How many operations a condition or a bound is followed through.
 const DEPTH_LIMIT: u32 = 3;
 
@@ -40,8 +42,31 @@ pub(super) fn run(f: &Function<'_>, dominators: &Dominators, flags: &FlagStates,
     if survey.loop_args.iter().any(narrows) {
         survey = Survey::walk(f, dominators, flags, calls, survey.passed);
     }
-    survey.changes.sort_by_key(|change| change.value);
-    ValueRanges { definitions: survey.definitions.into(), notes: survey.notes.into(), changes: survey.changes.into() }
+    let (changes, first_changes) = by_value(&survey.changes, f.value_bound());
+    ValueRanges {
+        definitions: survey.definitions.into(),
+        notes: survey.notes.into(),
+        changes: changes.into(),
+        first_changes: first_changes.into(),
+    }
+}
+
+/// A stable counting sort, which also gives where each value's changes start.
+fn by_value(changes: &[Change], value_bound: usize) -> (Vec<Change>, Vec<u32>) {
+    if changes.is_empty() {
+        return Default::default();
+    }
+    let (mut sorted, mut places, mut total) = (changes.to_vec(), vec![0; value_bound + 1], 0);
+    changes.iter().for_each(|change| places[change.value.index()] += 1);
+    for place in &mut places {
+        total += *place;
+        *place = total;
+    }
+    for &change in changes.iter().rev() {
+        places[change.value.index()] -= 1;
+        sorted[places[change.value.index()] as usize] = change;
+    }
+    (sorted, places)
 }
 
 fn mirrored(order: u32) -> u32 {
@@ -101,7 +126,7 @@ impl<'a, 'f> Survey<'a, 'f> {
         let comes_later = |edge: &Edge| {
             dominators.is_reachable(f.source(*edge)) && dominators.rank(f.source(*edge)) >= dominators.rank(block)
         };
-        let (back, forward): (Vec<Edge>, Vec<Edge>) = f.incoming(block).iter().copied().partition(comes_later);
+        let (back, forward): (Edges, Edges) = f.incoming(block).iter().copied().partition(comes_later);
         let is_natural = back.iter().all(|&edge| dominators.dominates(block, f.source(edge)));
         let only_way_in = forward.first().copied().filter(|_| forward.len() == 1 && is_natural);
         if let Some(edge) = only_way_in {

@@ -10,7 +10,7 @@ use crate::{calls::Hint, price};
 pub enum Verdict {
     #[default]
     Nowhere,
-    /// It is small and starts with a test, which constant arguments are likely to decide.
+    /// It is small, has no loop and starts with a test, which constant arguments are likely to decide.
     OnConstants,
     /// It stays tiny once its own tiny callees are inlined, or it asks to be inlined.
     Everywhere,
@@ -67,10 +67,17 @@ pub fn verdicts(
         verdicts[function] = match size {
             _ if instructions > limit => Verdict::Nowhere,
             _ if size <= call + slack || is_asked && size <= COPY_LIMIT => Verdict::Everywhere,
-            _ if i64::from(size) <= 2 * threshold && tests_arguments() => Verdict::OnConstants,
+            _ if i64::from(size) <= 2 * threshold && tests_arguments() && !has_loop(&f, &profile.blocks) => {
+                Verdict::OnConstants
+            }
             _ => Verdict::Nowhere,
         };
         totals[function] = (size, instructions);
     }
     verdicts
+}
+
+/// `blocks` are in reverse postorder, and few.
+fn has_loop(f: &Function<'_>, blocks: &[Block]) -> bool {
+    (0..blocks.len()).any(|index| f.successors(blocks[index]).any(|next| blocks[..=index].contains(&next)))
 }

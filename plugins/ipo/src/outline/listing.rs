@@ -66,7 +66,9 @@ impl Listing {
     pub fn of(module: &Module<'_>) -> Self {
         let bound = module.tables().function_bound();
         let (first_call_sizes, spans) = (SideTable::new(bound), SideTable::new(bound));
-        let mut listing = Self { steps: Vec::new(), places: Vec::new(), first_call_sizes, spans };
+        let count = module.tables().functions().iter().map(|&function| module.function(function).value_bound()).sum();
+        let mut listing =
+            Self { steps: Vec::with_capacity(count), places: Vec::with_capacity(count), first_call_sizes, spans };
         let (mut operations, summaries) = (Operations::default(), module.analysis::<Summaries>());
         for &function in module.tables().functions() {
             let f = module.function(function);

@@ -146,10 +146,13 @@ impl Growing {
 fn candidates(listing: &Listing, penalty: i32) -> BinaryHeap<(i32, usize, Reverse<Vec<usize>>)> {
     let mut found = BinaryHeap::new();
     let begin = |start| Growing { start, inputs: SmallVec::new(), tied_to: start, constants: 0, size: 0 };
-    let mut waiting = vec![((0..listing.steps.len()).map(begin).collect::<Vec<_>>(), 1)];
+    // Runs are large, so those of one first operation are made at a time.
+    let mut unbegun = alike(0..listing.steps.len(), |&mut start| Some(listing.steps[start].operation));
+    let mut begin_more = || Some((unbegun.pop()?.into_iter().map(begin).collect::<Vec<_>>(), 1));
+    let mut waiting = Vec::new();
     let full_effort = EFFORT_PER_STEP * (listing.steps.len() + LENGTH_LIMIT);
     let mut effort = full_effort.min(AMPLE_EFFORT + full_effort / 4);
-    while let Some((runs, length)) = waiting.pop().filter(|_| effort > 0) {
+    while let Some((runs, length)) = waiting.pop().or_else(&mut begin_more).filter(|_| effort > 0) {
         effort = effort.saturating_sub(runs.len());
         for part in alike(runs, |run| run.lengthen(listing, length)) {
             let whole: Vec<&Growing> = part.iter().filter(|run| run.could_pay(listing, length, penalty)).collect();
