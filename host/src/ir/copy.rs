@@ -5,7 +5,10 @@ use std::cell::RefCell;
 use abi_stable::std_types::RVec;
 use swayopt_plugin::*;
 
-use super::FunctionState;
+use super::{FunctionState, Room};
+
+/// A function with more values outgrows the cache, where each erased one slows every walk.
+const LARGE: usize = 1 << 16;
 
 /// The copy of each item. All are `NONE` between copies, so that a small one costs little in a large function.
 #[derive(Default)]
@@ -196,9 +199,10 @@ impl FunctionState {
         Some(cloned)
     }
 
-    /// Whether most of the arenas is erased, so that side tables are far larger than they need be.
+    /// Whether so much of the arenas is erased that side tables are far larger than they need be.
     pub fn is_sparse(&self) -> bool {
-        self.value_bound() > 3 * self.instruction_count() + 128
+        let values = self.value_bound();
+        values > 3 * self.instruction_count() + 128 || (values > LARGE && values < 4 * self.at_most(Opcode::ERASED))
     }
 
     /// Whether it is just as [`Self::compact`] would leave it.
@@ -238,12 +242,11 @@ impl FunctionState {
         if self.is_compact() {
             return;
         }
-        let mut fresh = Self::default();
         let values = self.value_bound().min(2 * self.instruction_count());
-        fresh.reserve(values + values / 4 + 4);
-        fresh.body.block_pool.reserve(self.block_bound());
-        fresh.body.local_pool.reserve(self.local_bound());
-        fresh.constants.reserve(self.constants.len().min(self.instruction_count()));
+        let constants = self.constants.len().min(self.instruction_count());
+        let room =
+            Room { values: values + values / 4 + 4, constants, blocks: self.block_bound(), locals: self.local_bound() };
+        let mut fresh = Self::with_room(room);
         let blocks: smallvec::SmallVec<[Block; 32]> = self.blocks().collect();
         let finished = COPIES.with_borrow_mut(|copies| {
             copies.make_room(self);

@@ -2,6 +2,7 @@
 //!
 //! They trust their handles: a plugin's edits are checked in `session` first.
 
+use abi_stable::std_types::RVec;
 use rustc_hash::FxHashMap;
 use swayopt_plugin::*;
 
@@ -17,6 +18,19 @@ pub struct FunctionState {
     pub(super) edits: u64,
     pub(super) control_flow_edits: u64,
     logs_changes: bool,
+}
+
+/// About how many of each a function will hold.
+#[derive(Clone, Copy, Debug)]
+pub struct Room {
+    /// Instructions, arguments and constants.
+    pub values: usize,
+    /// Different constants.
+    pub constants: usize,
+    /// Blocks.
+    pub blocks: usize,
+    /// Locals.
+    pub locals: usize,
 }
 
 impl std::ops::Deref for FunctionState {
@@ -110,12 +124,19 @@ impl FunctionState {
 
 /// Values and their operands.
 impl FunctionState {
-    /// Makes room for about this many more instructions.
-    pub fn reserve(&mut self, instructions: usize) {
-        self.body.nodes.reserve(instructions);
-        self.body.placements.reserve(instructions);
-        self.body.operand_pool.reserve(instructions * 5 / 4);
-        self.body.use_pool.reserve(instructions * 5 / 4);
+    /// An empty function.
+    #[inline]
+    pub fn with_room(Room { values, constants, blocks, locals }: Room) -> Self {
+        let body = Body {
+            nodes: RVec::with_capacity(values),
+            placements: RVec::with_capacity(values),
+            operand_pool: RVec::with_capacity(values * 5 / 4),
+            use_pool: RVec::with_capacity(values * 5 / 4),
+            block_pool: RVec::with_capacity(blocks),
+            local_pool: RVec::with_capacity(locals),
+            ..Body::default()
+        };
+        Self { body, constants: FxHashMap::with_capacity_and_hasher(constants, Default::default()), ..Self::default() }
     }
 
     #[inline]

@@ -12,7 +12,7 @@ mod metadata;
 mod module;
 
 pub use asm_effects::is_known_mnemonic;
-pub use function::FunctionState;
+pub use function::{FunctionState, Room};
 pub use interner::{Interner, LimitError, MAX_TYPE_DEPTH};
 pub use metadata::{MetadataTable, Metadatum};
 pub use module::Module;

@@ -44,7 +44,7 @@ fn run(module: &mut Module<'_>, keeps_spans: bool) {
         return;
     }
     let graph = CallGraph::of(module);
-    let mut kept = FxHashMap::<Vec<u64>, Vec<Kept>>::default();
+    let mut kept = FxHashMap::<Vec<u64>, Vec<Kept>>::with_capacity_and_hasher(glances.len(), FxBuildHasher);
     let mut merged_into = SideTable::<FunctionId, FunctionId>::new(module.tables().function_bound());
     for &function in graph.callees_first().iter().filter(|&&function| has_lookalike[function]) {
         let f = module.function(function);

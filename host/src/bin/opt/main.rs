@@ -65,6 +65,7 @@ enum NoCommand {}
 
 fn main() {
     last_words::install();
+    process::keep_freed_memory();
     let args: Vec<_> = std::env::args_os().collect();
     let needs_commands = |word: &str| Command::has_subcommand(word) || cli::asks_for_help(word);
     let outcome = if args.iter().filter_map(|arg| arg.to_str()).any(needs_commands) {

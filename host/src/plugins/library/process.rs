@@ -14,6 +14,20 @@ pub fn exit(status: i32) -> ! {
     }
 }
 
+/// `mi_option_purge_delay`, which the bindings leave out.
+const PURGE_DELAY: std::ffi::c_int = 15;
+
+unsafe extern "C" {
+    fn mi_option_set(option: std::ffi::c_int, value: std::ffi::c_long);
+}
+
+/// Keeps freed memory for the rest of the run. What the allocator hands back comes again in small pages, which slow
+/// every pass over a large module.
+pub fn keep_freed_memory() {
+    // SAFETY: it only sets a number that the allocator reads.
+    unsafe { mi_option_set(PURGE_DELAY, -1) }
+}
+
 /// Gives this process only small pages from now on. Huge ones are faster, but each thread leaves megabytes of them unused.
 pub fn avoid_huge_pages() {
     #[cfg(target_os = "linux")]
@@ -50,4 +64,16 @@ pub(crate) fn ask_for_huge_pages(file: &std::fs::File, length: usize) {
             libc::munmap(reserved, room);
         }
     }
+}
+
+#[test]
+fn the_option_is_the_one_whose_default_is_ten_milliseconds() {
+    unsafe extern "C" {
+        fn mi_option_get(option: std::ffi::c_int) -> std::ffi::c_long;
+    }
+    // SAFETY: it only reads a number.
+    assert_eq!(
+        unsafe { [PURGE_DELAY - 1, PURGE_DELAY, PURGE_DELAY + 1].map(|option| mi_option_get(option)) },
+        [1, 10, 0]
+    );
 }

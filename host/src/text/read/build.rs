@@ -13,7 +13,7 @@ use super::{
     metadata::Definitions,
 };
 use crate::{
-    ir::{FunctionState, Interner, Module},
+    ir::{FunctionState, Interner, Module, Room},
     text::type_text,
     verify::{Part, Place, compatible},
 };
@@ -200,8 +200,13 @@ fn derive_types(tables: &Tables, items: &mut [Item], operands: &[u32]) -> Parsed
 
 fn build_body(tables: &Tables, function: &DraftFunction<'_>) -> (FunctionState, FunctionOffsets) {
     let DraftFunction { items, blocks, .. } = function;
-    let mut body = FunctionState::default();
-    body.reserve(items.len().max(function.operands.len()));
+    let constants = items.iter().filter(|item| item.opcode.is_constant()).count();
+    let mut body = FunctionState::with_room(Room {
+        values: items.len().max(function.operands.len()),
+        constants,
+        blocks: blocks.len(),
+        locals: function.locals.len(),
+    });
     let mut offsets = FunctionOffsets {
         signature: function.at,
         locals: function.locals.iter().map(|&(_, at)| at).collect(),

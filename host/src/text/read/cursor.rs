@@ -1,5 +1,6 @@
 //! Tokens. Each method consumes the white space and comments after its token too.
 
+use super::names::Token;
 use crate::text::syntax::{DIRECTIVE, is_name_byte, is_name_char};
 
 /// A message about the token at a byte offset. It is boxed to keep results in registers.
@@ -14,6 +15,22 @@ pub(super) fn fault<T>(at: usize, message: String) -> Parsed<T> {
 #[inline(always)]
 fn may_be_blank(byte: u8) -> bool {
     matches!(byte, 0..=b' ' | b'/')
+}
+
+/// How many of `bytes` are ASCII name characters, from the first on.
+#[inline(always)]
+fn name_bytes(bytes: &[u8; 16]) -> usize {
+    let mut ends = [0; 16];
+    for (end, &byte) in ends.iter_mut().zip(bytes) {
+        *end = if is_name_byte(byte) { 0 } else { 0xff };
+    }
+    u128::from_le_bytes(ends).trailing_zeros() as usize / 8
+}
+
+/// The length of the word that `bytes` start with, if it is ASCII and ends within them.
+#[inline(always)]
+fn short_word_length(bytes: &[u8; 16]) -> Option<usize> {
+    Some(name_bytes(bytes)).filter(|&length| bytes.get(length).is_some_and(u8::is_ascii))
 }
 
 #[derive(Clone, Copy)]
@@ -79,6 +96,7 @@ impl<'a> Cursor<'a> {
     fn skip_any_blanks(&mut self) {
         loop {
             match *self.rest() {
+                [b'\n', b' ', b' ', b' ', b' ', ..] => self.at += 5,
                 [b' ', b' ', b' ', b' ', ..] => self.at += 4,
                 [b' ' | b'\t' | b'\n' | b'\r', ..] => self.at += 1,
                 [b'/', b'/', ..] => self.at += memchr::memchr2(b'\n', b'\r', self.rest()).unwrap_or(self.rest().len()),
@@ -162,23 +180,19 @@ impl<'a> Cursor<'a> {
     /// The length of the run of letters, digits and underscores that comes next.
     #[inline(always)]
     fn word_length(&self) -> usize {
-        if let Some(chunk) = self.rest().first_chunk::<16>() {
-            let mut ends = [0; 16];
-            for (end, &byte) in ends.iter_mut().zip(chunk) {
-                *end = if is_name_byte(byte) { 0 } else { 0xff };
-            }
-            let length = u128::from_le_bytes(ends).trailing_zeros() as usize / 8;
-            if chunk.get(length).is_some_and(u8::is_ascii) {
-                return length;
-            }
-        }
-        self.unusual_word_length()
+        self.rest().first_chunk().and_then(short_word_length).unwrap_or_else(|| self.unusual_word_length())
     }
 
     /// The same for a word that is long, is not ASCII, or stands near the end.
     #[inline(never)]
     fn unusual_word_length(&self) -> usize {
-        let ascii = self.rest().iter().take_while(|&&byte| is_name_byte(byte)).count();
+        let mut ascii = 0;
+        while let Some(count @ 1..) = self.rest()[ascii..].first_chunk().map(name_bytes) {
+            ascii += count;
+            if count < 16 {
+                break;
+            }
+        }
         let tail = &self.rest_text()[ascii..];
         ascii + tail.find(|c| !is_name_char(c)).unwrap_or(tail.len())
     }
@@ -209,29 +223,61 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline(always)]
-    pub fn try_name(&mut self) -> Option<&'a str> {
-        let length = self.word_length();
-        if length == 0 || self.peek().is_ascii_digit() {
-            return None;
+    pub fn try_token(&mut self) -> Option<Token<'a>> {
+        let (text, at) = (self.text, self.at);
+        // With this much ahead, no step needs to look for the end of the text.
+        if let Some(ahead) = self.rest().first_chunk::<18>()
+            && let Some(length @ 1..) = ahead.first_chunk().and_then(short_word_length)
+            && !ahead[0].is_ascii_digit()
+        {
+            let next = length + usize::from(ahead[length] == b' ');
+            (self.end, self.at) = (at + length, at + next);
+            if may_be_blank(ahead[next]) {
+                self.skip_blanks();
+            }
+            return Some(Token { text, at, length, head: u64::from_le_bytes(*ahead.first_chunk()?) });
         }
-        let name = &self.text[self.at..self.at + length];
+        let (length, head) = self.unusual_name()?;
+        Some(Token { text, at, length, head })
+    }
+
+    /// Consumes any name, and gives its length and its first bytes.
+    #[inline(never)]
+    fn unusual_name(&mut self) -> Option<(usize, u64)> {
+        let length = Some(self.word_length()).filter(|&length| length > 0 && !self.peek().is_ascii_digit())?;
+        let head = self.rest().iter().take(8).rev().fold(0, |head, &byte| head << 8 | u64::from(byte));
         self.advance(length);
-        Some(name)
+        Some((length, head))
+    }
+
+    #[inline(always)]
+    pub fn token(&mut self, what: &str) -> Parsed<Token<'a>> {
+        match self.try_token() {
+            Some(token) => Ok(token),
+            None => self.expected(what),
+        }
+    }
+
+    #[inline(always)]
+    pub fn try_name(&mut self) -> Option<&'a str> {
+        self.try_token().map(Token::as_str)
     }
 
     #[inline(always)]
     pub fn name(&mut self, what: &str) -> Parsed<&'a str> {
-        match self.try_name() {
-            Some(name) => Ok(name),
-            None => self.expected(what),
-        }
+        self.token(what).map(Token::as_str)
+    }
+
+    /// The cursor at the token that starts at `at`.
+    pub fn back_at(&self, at: usize) -> Self {
+        Self { at, end: at, ..*self }
     }
 
     /// A name that `lookup` knows.
     #[inline]
     pub fn one_of<T>(&mut self, what: &str, lookup: impl FnOnce(&'a str) -> Option<T>) -> Parsed<T> {
-        let before = *self;
-        self.try_name().and_then(lookup).map_or_else(|| before.expected(what), Ok)
+        let at = self.at;
+        self.try_name().and_then(lookup).map_or_else(|| self.back_at(at).expected(what), Ok)
     }
 
     /// Names joined by `::` or `.`. The name of a package may hold hyphens.

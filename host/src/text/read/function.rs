@@ -1,13 +1,13 @@
 //! Reads a function's signature, locals and blocks, and resolves the names within it.
 
 use rustc_hash::FxHashMap;
-use swayopt_plugin::{Constant, FunctionFlags, LocalData, Opcode, Param, ParamFlags, Signature, Type};
+use swayopt_plugin::{Constant, FunctionFlags, LocalData, Opcode, Param, ParamFlags, Register, Signature, Type};
 
 use super::{
     Reader,
     cursor::{Cursor, Parsed, fault},
     draft::{DraftBlock, DraftFunction, Item, Reference, Symbol},
-    spelling::Spelling,
+    names::{NameMap, Token},
 };
 use crate::text::syntax::{PARAM_DIRECTIVES, opcode};
 
@@ -17,31 +17,36 @@ pub(super) struct Scope<'a> {
     pub items: Vec<Item>,
     pub operands: Vec<u32>,
     pub symbols: Vec<Symbol<'a>>,
-    pub locals: FxHashMap<&'a str, (u32, Type)>,
+    pub local_names: NameMap<'a, (u32, Type)>,
+    locals: Vec<(LocalData, u32)>,
+    blocks: Vec<DraftBlock>,
+    /// For each block.
+    arg_counts: Vec<usize>,
     pub jumps: Vec<Jump<'a>>,
     /// The latest item of each name.
-    values: FxHashMap<Spelling<'a>, u32>,
+    values: NameMap<'a, u32>,
     /// The operands that wait for a name's first definition, with the offset of the first.
     awaited: FxHashMap<&'a str, (usize, Vec<usize>)>,
-    labels: FxHashMap<&'a str, u32>,
+    labels: NameMap<'a, u32>,
+    /// Those of the asm block that is being read.
+    pub registers: NameMap<'a, Register>,
 }
 
 /// An edge whose target is known only by its label.
 pub(super) struct Jump<'a> {
     pub item: usize,
     pub slot: u32,
-    pub label: &'a str,
+    pub label: Token<'a>,
     pub args: usize,
-    pub at: usize,
 }
 
 impl<'a> Scope<'a> {
     /// Adds the value called `name` to the operands.
     #[inline(always)]
-    pub fn push_operand(&mut self, name: &'a str, at: usize) {
-        match self.values.get(&Spelling::of(name)) {
-            Some(&item) => self.operands.push(item),
-            None => self.push_awaited(name, at),
+    pub fn push_operand(&mut self, name: Token<'a>) {
+        match self.values.get(name) {
+            Some(item) => self.operands.push(item),
+            None => self.push_awaited(name.as_str(), name.at),
         }
     }
 
@@ -53,11 +58,11 @@ impl<'a> Scope<'a> {
 
     /// Gives the last item a name, which hides any earlier value of that name.
     #[inline(always)]
-    fn define(&mut self, name: &'a str) {
+    fn define(&mut self, name: Token<'a>) {
         let item = self.items.len() as u32 - 1;
-        self.values.insert(Spelling::of(name), item);
+        self.values.insert(name, item);
         if !self.awaited.is_empty() {
-            self.fill_awaited(name, item);
+            self.fill_awaited(name.as_str(), item);
         }
     }
 
@@ -69,55 +74,53 @@ impl<'a> Scope<'a> {
     }
 }
 
-/// Clearing a map costs its capacity, so one that a large function has grown is given up.
-fn reset<K, V>(map: &mut FxHashMap<K, V>) {
-    if map.capacity() > 4096 {
-        *map = FxHashMap::default();
-    }
-    map.clear();
-}
-
 impl<'a> Reader<'a> {
     pub(super) fn function(&mut self) -> Parsed<()> {
         let at = self.cursor.at as u32;
         let (name, signature) = self.signature()?;
-        let locals = self.locals()?;
-        let mut blocks = Vec::new();
-        let mut arg_counts = Vec::new();
+        self.locals()?;
         while self.cursor.peek() != b'}' {
-            let before = self.cursor;
-            let word = self.cursor.name("an instruction, a label or `}`")?;
-            if self.cursor.peek() == b'(' && (opcode(word).is_none() || is_label(self.cursor)) {
-                if self.scope.labels.insert(word, blocks.len() as u32).is_some() {
-                    return fault(before.at, format!("this function already has a block `{word}`"));
-                }
-                let (name, start) = (self.interner.intern_name(word), self.scope.items.len() as u32);
-                blocks.push(DraftBlock { name, start, at: before.at as u32 });
-                arg_counts.push(self.block_args()?);
-            } else if blocks.is_empty() {
-                return before.expected("`local` or a label such as `entry():`");
-            } else if self.cursor.eat(b'=') {
-                let keyword_at = self.cursor;
-                let keyword = self.cursor.name("an instruction")?;
-                self.instruction(before.at, keyword_at, keyword)?;
-                self.scope.define(word);
+            let word = self.cursor.token("an instruction, a label or `}`")?;
+            if self.cursor.peek() == b'(' && (opcode(word.as_str()).is_none() || is_label(self.cursor)) {
+                self.block(word)?;
+            } else if self.scope.blocks.is_empty() {
+                return self.cursor.back_at(word.at).expected("`local` or a label such as `entry():`");
             } else {
-                self.instruction(before.at, before, word)?;
+                let is_named = self.cursor.eat(b'=');
+                let keyword = if is_named { self.cursor.token("an instruction")? } else { word };
+                self.instruction(word.at, keyword)?;
+                if is_named {
+                    self.scope.define(word);
+                }
             }
         }
         self.cursor.advance(1);
-        self.resolve_names(&arg_counts)?;
+        self.resolve_names()?;
 
         let scope = &mut self.scope;
+        let (locals, blocks) = (scope.locals.split_off(0), scope.blocks.split_off(0));
         let (items, operands, symbols) =
             (scope.items.split_off(0), scope.operands.split_off(0), scope.symbols.split_off(0));
         self.draft.functions.push(DraftFunction { name, signature, locals, blocks, items, operands, symbols, at });
-        reset(&mut scope.values);
-        reset(&mut scope.locals);
-        reset(&mut scope.labels);
+        scope.arg_counts.clear();
+        scope.values.clear();
+        scope.local_names.clear();
+        scope.labels.clear();
         Ok(())
     }
 
+    #[inline(never)]
+    fn block(&mut self, label: Token<'a>) -> Parsed<()> {
+        let scope = &mut self.scope;
+        if scope.labels.insert(label, scope.blocks.len() as u32).is_some() {
+            return fault(label.at, format!("this function already has a block `{}`", label.as_str()));
+        }
+        let (name, start) = (self.interner.intern_name(label.as_str()), scope.items.len() as u32);
+        scope.blocks.push(DraftBlock { name, start, at: label.at as u32 });
+        self.block_args().map(|count| self.scope.arg_counts.push(count))
+    }
+
+    #[inline(never)]
     fn signature(&mut self) -> Parsed<(&'a str, Signature)> {
         let mut flags = FunctionFlags::empty();
         while !self.cursor.eat_word("fn") {
@@ -142,7 +145,7 @@ impl<'a> Reader<'a> {
         while self.cursor.continues(params.is_empty(), b',', b')')? {
             let (mutable, name, metadata, ty) = self.argument()?;
             let flags = if mutable { ParamFlags::MUTABLE } else { ParamFlags::empty() };
-            params.push(Param { name: self.interner.intern_name(name), ty, flags, metadata });
+            params.push(Param { name: self.interner.intern_name(name.as_str()), ty, flags, metadata });
         }
         self.cursor.arrow()?;
         let result = self.ty()?;
@@ -172,29 +175,30 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn argument(&mut self) -> Parsed<(bool, &'a str, Reference, Type)> {
+    fn argument(&mut self) -> Parsed<(bool, Token<'a>, Reference, Type)> {
         let mutable = self.cursor.eat_modifier("mut");
-        let name = self.cursor.name("the name of an argument")?;
+        let name = self.cursor.token("the name of an argument")?;
         let metadata = self.reference()?;
         self.cursor.expect(b':')?;
         Ok((mutable, name, metadata, self.ty()?))
     }
 
-    fn locals(&mut self) -> Parsed<Vec<(LocalData, u32)>> {
-        let mut locals = Vec::new();
+    #[inline(never)]
+    fn locals(&mut self) -> Parsed<()> {
         loop {
             let before = self.cursor;
             if !self.cursor.eat_word("local") || self.cursor.peek() == b'(' && is_label(self.cursor) {
                 self.cursor = before;
-                return Ok(locals);
+                return Ok(());
             }
             let (mutable, ty) = (self.cursor.eat_word("mut"), self.ty()?);
-            let (at, name) = (self.cursor.at, self.cursor.name("the name of the local")?);
-            if self.scope.locals.insert(name, (locals.len() as u32, ty)).is_some() {
-                return fault(at, format!("this function already has a local `{name}`"));
+            let token = self.cursor.token("the name of the local")?;
+            let name = token.as_str();
+            if self.scope.local_names.insert(token, (self.scope.locals.len() as u32, ty)).is_some() {
+                return fault(token.at, format!("this function already has a local `{name}`"));
             }
             let data = LocalData { name: self.interner.intern_name(name), ty, initial: self.initial()?, mutable };
-            locals.push((data, before.at as u32));
+            self.scope.locals.push((data, before.at as u32));
         }
     }
 
@@ -229,19 +233,19 @@ impl<'a> Reader<'a> {
         self.cursor.expect(b':').map(|()| count)
     }
 
-    fn resolve_names(&mut self, arg_counts: &[usize]) -> Parsed<()> {
+    fn resolve_names(&mut self) -> Parsed<()> {
         let scope = &mut self.scope;
         if let Some((at, name)) = scope.awaited.iter().map(|(name, (at, _))| (*at, name)).min() {
             return fault(at, format!("this function defines no value `{name}`"));
         }
-        for Jump { item, slot, label, args, at } in scope.jumps.drain(..) {
-            let Some(&block) = scope.labels.get(label) else {
-                return fault(at, format!("this function has no block `{label}`"));
+        for Jump { item, slot, label, args } in scope.jumps.drain(..) {
+            let Some(block) = scope.labels.get(label) else {
+                return fault(label.at, format!("this function has no block `{}`", label.as_str()));
             };
-            let wanted = arg_counts[block as usize];
+            let wanted = scope.arg_counts[block as usize];
             // A branch to the entry block is wrong whatever it passes, and the verifier says why.
             if wanted != args && block != 0 {
-                return fault(at, format!("expected {wanted} arguments for `{label}`, found {args}"));
+                return fault(label.at, format!("expected {wanted} arguments for `{}`, found {args}", label.as_str()));
             }
             scope.items[item].imm |= u64::from(block) << (32 * slot);
         }

@@ -1,6 +1,5 @@
 //! Reads one instruction or constant of a block.
 
-use rustc_hash::FxHashMap;
 use swayopt_plugin::{AsmData, AsmOp, AsmSlot, ConstantKind, GlobalKind, Mnemonic, Name, Opcode, Register, Type};
 
 use super::{
@@ -8,17 +7,20 @@ use super::{
     cursor::{Cursor, Parsed, fault},
     draft::{Item, Reference, Symbol},
     function::Jump,
+    names::Token,
 };
 use crate::text::syntax::{Event, List, opcode, predicate};
 
 impl<'a> Reader<'a> {
-    /// Adds the item that starts at `at`, and whose `keyword` was read from `before`.
-    pub(super) fn instruction(&mut self, at: usize, before: Cursor<'a>, keyword: &str) -> Parsed<()> {
+    /// Adds the item that starts at `at`, and whose keyword has been read.
+    #[inline(always)]
+    pub(super) fn instruction(&mut self, at: usize, token: Token<'a>) -> Parsed<()> {
+        let keyword = token.as_str();
         let (opcode, global) = match opcode(keyword) {
             Some(opcode) => (opcode, GlobalKind::CONSTANT),
             None if keyword == "get_config" => (Opcode::GET_GLOBAL, GlobalKind::CONFIGURABLE),
             None if keyword == "get_storage_key" => (Opcode::GET_GLOBAL, GlobalKind::STORAGE_KEY),
-            None => return before.expected("an instruction"),
+            None => return self.cursor.back_at(token.at).expected("an instruction"),
         };
         let first = self.scope.operands.len();
         let (ty, metadata) = (Type::UNIT, Reference::NONE);
@@ -27,14 +29,14 @@ impl<'a> Reader<'a> {
             Opcode::GET_LOCAL => {
                 item.ty = self.ty()?;
                 self.cursor.expect(b',')?;
-                let (at, name) = (self.cursor.at, self.cursor.name("the name of a local")?);
-                let Some(&(local, ty)) = self.scope.locals.get(name) else {
-                    return fault(at, format!("this function has no local `{name}`"));
+                let name = self.cursor.token("the name of a local")?;
+                let Some((local, ty)) = self.scope.local_names.get(name) else {
+                    return fault(name.at, format!("this function has no local `{}`", name.as_str()));
                 };
                 item.imm = local.into();
                 if item.ty == ty {
                     // The compiler's parser ignores the type, and some of its tests leave out `__ptr`.
-                    item.ty = self.pointer_to(at, ty)?;
+                    item.ty = self.pointer_to(name.at, ty)?;
                 }
             }
             Opcode::GET_GLOBAL => {
@@ -50,7 +52,11 @@ impl<'a> Reader<'a> {
                     (item.opcode, item.imm) = (Opcode::DATA, self.interner.intern_constant(&data).into());
                 }
             }
-            Opcode::STORE => self.inputs_to_destination(1)?,
+            Opcode::STORE => {
+                let value = self.cursor.token("the name of a value")?;
+                self.destination()?;
+                self.scope.push_operand(value);
+            }
             Opcode::CALL => {
                 let (at, name) = (self.cursor.at, self.cursor.name("the name of a function")?);
                 self.symbol(name, GlobalKind::ERASED, at);
@@ -120,7 +126,9 @@ impl<'a> Reader<'a> {
                 self.operand()?;
             }
             _ => {
-                let Some(list) = List::of(opcode) else { return before.expected("an instruction") };
+                let Some(list) = List::of(opcode) else {
+                    return self.cursor.back_at(token.at).expected("an instruction");
+                };
                 item.ty = list.result;
                 self.operands(list.operands, list.key)?;
                 if list.has_number {
@@ -141,8 +149,7 @@ impl<'a> Reader<'a> {
 
     #[inline]
     fn operand(&mut self) -> Parsed<()> {
-        let (at, name) = (self.cursor.at, self.cursor.name("the name of a value")?);
-        self.scope.push_operand(name, at);
+        self.scope.push_operand(self.cursor.token("the name of a value")?);
         Ok(())
     }
 
@@ -181,9 +188,9 @@ impl<'a> Reader<'a> {
     }
 
     fn jump(&mut self, slot: u32) -> Parsed<()> {
-        let (at, label) = (self.cursor.at, self.cursor.name("a label")?);
+        let label = self.cursor.token("a label")?;
         let args = self.arguments()?;
-        self.scope.jumps.push(Jump { item: self.scope.items.len(), slot, label, args, at });
+        self.scope.jumps.push(Jump { item: self.scope.items.len(), slot, label, args });
         Ok(())
     }
 
@@ -193,26 +200,23 @@ impl<'a> Reader<'a> {
         self.operand().map(|()| opcode)
     }
 
-    /// Reads `a, b to destination`, with up to `most` inputs. The destination is the first operand.
+    /// Reads `to destination`. It is the first operand, although it stands last.
     #[inline]
-    fn inputs_to_destination(&mut self, most: usize) -> Parsed<()> {
-        let mut inputs = [("", 0); 3];
-        let mut count = 0;
-        while count == 0 || count < most && self.cursor.eat(b',') {
-            inputs[count].1 = self.cursor.at;
-            inputs[count].0 = self.cursor.name("the name of a value")?;
-            count += 1;
-        }
+    fn destination(&mut self) -> Parsed<()> {
         self.cursor.expect_word("to")?;
-        self.operand()?;
-        inputs[..count].iter().for_each(|&(name, at)| self.scope.push_operand(name, at));
-        Ok(())
+        self.operand()
     }
 
     fn wide(&mut self) -> Parsed<Opcode> {
         let is_plain = |plain: &Opcode| *plain == Opcode::NOT || plain.is_binary() && !plain.is_comparison();
         let plain = self.cursor.one_of("arithmetic, logic, a shift or `cmp`", |word| opcode(word).filter(is_plain))?;
-        self.inputs_to_destination(3).map(|()| plain)
+        let mut inputs = vec![self.cursor.token("the name of a value")?];
+        while inputs.len() < 3 && self.cursor.eat(b',') {
+            inputs.push(self.cursor.token("the name of a value")?);
+        }
+        self.destination()?;
+        inputs.into_iter().for_each(|input| self.scope.push_operand(input));
+        Ok(plain)
     }
 
     /// Reads `pointer [a, b]` or `pointer [a x count]`, and gives that count, or 0.
@@ -252,13 +256,15 @@ impl<'a> Reader<'a> {
         cursor.expect(b')').map(|()| event)
     }
 
+    #[inline(never)]
     fn asm(&mut self, item: &mut Item) -> Parsed<()> {
-        let (mut slots, mut declared) = (Vec::new(), FxHashMap::default());
+        let (mut slots, mut declared) = (Vec::new(), std::mem::take(&mut self.scope.registers));
         self.cursor.expect(b'(')?;
         while self.cursor.continues(slots.is_empty(), b',', b')')? {
-            let (at, name) = (self.cursor.at, self.cursor.name("the name of a register")?);
-            if declared.insert(name, Register::declared(slots.len())).is_some() {
-                return fault(at, format!("this asm block already declares `{name}`"));
+            let token = self.cursor.token("the name of a register")?;
+            let name = token.as_str();
+            if declared.insert(token, Register::declared(slots.len())).is_some() {
+                return fault(token.at, format!("this asm block already declares `{name}`"));
             }
             let is_input = self.cursor.eat(b':');
             if is_input {
@@ -267,9 +273,9 @@ impl<'a> Reader<'a> {
             slots.push(AsmSlot { name: self.interner.intern_name(name), is_input });
         }
         let register = |cursor: &mut Cursor<'a>| {
-            cursor.one_of("a declared or reserved register", |name| {
-                declared.get(name).copied().or_else(|| Register::reserved(name))
-            })
+            let (at, name) = (cursor.at, cursor.try_token());
+            let register = name.and_then(|name| declared.get(name).or_else(|| Register::reserved(name.as_str())));
+            register.map_or_else(|| cursor.back_at(at).expected("a declared or reserved register"), Ok)
         };
         self.cursor.arrow()?;
         item.ty = self.ty()?;
@@ -284,8 +290,9 @@ impl<'a> Reader<'a> {
             let (mut registers, mut immediate) = (Vec::new(), None);
             while immediate.is_none() && self.cursor.on_same_line() && !matches!(self.cursor.peek(), b',' | b'}') {
                 let mut ahead = self.cursor;
-                let is_declared = |name| declared.contains_key(name);
-                if matches!(self.cursor.rest(), [b'i', b'0'..=b'9', ..]) && !ahead.try_name().is_some_and(is_declared) {
+                let is_declared = |name| declared.get(name).is_some();
+                if matches!(self.cursor.rest(), [b'i', b'0'..=b'9', ..]) && !ahead.try_token().is_some_and(is_declared)
+                {
                     self.cursor.advance(1);
                     immediate = Some(self.cursor.number()?);
                 } else {
@@ -296,6 +303,8 @@ impl<'a> Reader<'a> {
             ops.push(AsmOp { mnemonic, registers: registers.into(), immediate: immediate.into(), metadata });
         }
         self.draft.asms.push(AsmData { slots: slots.into(), ops: ops.into(), result });
+        declared.clear();
+        self.scope.registers = declared;
         Ok(())
     }
 

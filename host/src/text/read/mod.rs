@@ -6,7 +6,7 @@ mod draft;
 mod function;
 mod instruction;
 mod metadata;
-mod spelling;
+mod names;
 mod types;
 
 use rustc_hash::FxHashMap;

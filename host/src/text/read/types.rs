@@ -33,31 +33,35 @@ impl Reader<'_> {
 
     fn nested_type(&mut self, depth: usize) -> Parsed<Type> {
         self.within_depth(depth)?;
-        let before = self.cursor;
+        let at = self.cursor.at;
+        if self.cursor.peek() == b'{' {
+            return self.remembered_aggregate(depth);
+        }
         match self.cursor.try_name() {
             Some("__ptr") => {
                 let pointee = self.nested_type(depth + 1)?;
-                self.pointer_to(before.at, pointee)
+                self.pointer_to(at, pointee)
             }
             Some("__slice") => {
                 self.cursor.expect(b'[')?;
                 let element = self.nested_type(depth + 1)?;
                 self.cursor.expect(b']')?;
-                self.intern_type(before.at, TypeKind::SLICE, element, 0, &[])
+                self.intern_type(at, TypeKind::SLICE, element, 0, &[])
             }
             Some("string") => {
                 self.cursor.expect(b'<')?;
                 let length = self.cursor.number()?;
                 self.cursor.expect(b'>')?;
-                self.intern_type(before.at, TypeKind::STRING, Type::NONE, length, &[])
+                self.intern_type(at, TypeKind::STRING, Type::NONE, length, &[])
             }
-            Some(word) => simple_type(word).map_or_else(|| before.expected("a type"), Ok),
+            Some(word) => simple_type(word).map_or_else(|| self.cursor.back_at(at).expected("a type"), Ok),
             None if self.cursor.eat_exactly("()") => Ok(Type::UNIT),
             None => self.remembered_aggregate(depth),
         }
     }
 
     /// Aggregates make up most of the text, and the same few recur.
+    #[inline(never)]
     fn remembered_aggregate(&mut self, depth: usize) -> Parsed<Type> {
         let rest = self.cursor.rest();
         let start = rest.first_chunk().map_or(0, |&start| u128::from_le_bytes(start));
@@ -114,7 +118,7 @@ impl Reader<'_> {
         self.interner.intern_type(kind, element, count, fields).or_else(|reason| fault(at, reason.to_string()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn pointer_to(&mut self, at: usize, pointee: Type) -> Parsed<Type> {
         if self.pointers[pointee] == Type::NONE {
             self.pointers[pointee] = self.intern_type(at, TypeKind::POINTER, pointee, 0, &[])?;

@@ -83,28 +83,41 @@ pub struct Pressure {
 
 impl Pressure {
     pub fn new(points: usize) -> Self {
-        let leaves = points.next_power_of_two();
+        // A leaf is left over, so that no range is the whole of the root, and none ends past the tree.
+        let leaves = (points + 1).next_power_of_two();
         Self { leaves, added: vec![0; 2 * leaves], peaks: vec![0; 2 * leaves] }
     }
 
     pub fn add(&mut self, range: Range<usize>) {
-        self.add_below(1, 0..self.leaves, &range);
+        let (mut low, mut high) = (self.leaves + range.start, self.leaves + range.end.min(self.leaves - 1));
+        if low >= high {
+            return;
+        }
+        // From the leaves up, so that a short range seldom reaches far.
+        let (mut first, mut last) = (low / 2, (high - 1) / 2);
+        while first > 0 {
+            let is_adding = low < high;
+            for (node, end) in [(low, low), (high - 1, high)] {
+                let count = u32::from(is_adding && end % 2 == 1);
+                self.added[node] += count;
+                self.peaks[node] += count;
+            }
+            let has_changed = self.update(first) | self.update(last);
+            (low, high, first, last) = (low.div_ceil(2), high / 2, first / 2, last / 2);
+            if !has_changed && !is_adding {
+                return;
+            }
+        }
+    }
+
+    /// Says whether the peak of `node` has changed with those below it.
+    fn update(&mut self, node: usize) -> bool {
+        let peak = self.added[node] + self.peaks[2 * node].max(self.peaks[2 * node + 1]);
+        std::mem::replace(&mut self.peaks[node], peak) != peak
     }
 
     pub fn peak(&self, range: Range<usize>) -> u32 {
         self.peak_below(1, 0..self.leaves, &range)
-    }
-
-    fn add_below(&mut self, node: usize, span: Range<usize>, range: &Range<usize>) {
-        if range.start <= span.start && span.end <= range.end {
-            self.added[node] += 1;
-            self.peaks[node] += 1;
-        } else if range.start.max(span.start) < range.end.min(span.end) {
-            let middle = span.start.midpoint(span.end);
-            self.add_below(2 * node, span.start..middle, range);
-            self.add_below(2 * node + 1, middle..span.end, range);
-            self.peaks[node] = self.added[node] + self.peaks[2 * node].max(self.peaks[2 * node + 1]);
-        }
     }
 
     fn peak_below(&self, node: usize, span: Range<usize>, range: &Range<usize>) -> u32 {
@@ -116,6 +129,24 @@ impl Pressure {
             self.added[node] + left.max(self.peak_below(2 * node + 1, middle..span.end, range))
         } else {
             0
+        }
+    }
+}
+
+#[test]
+fn peaks_are_those_of_plain_counts() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for points in 1..70 {
+        let (mut pressure, mut counts) = (Pressure::new(points), vec![0; points]);
+        let mut range = || {
+            let start = random.usize(..=points);
+            start..random.usize(start..=points)
+        };
+        for _ in 0..100 {
+            let (added, asked) = (range(), range());
+            pressure.add(added.clone());
+            counts[added].iter_mut().for_each(|count| *count += 1);
+            assert_eq!(pressure.peak(asked.clone()), counts[asked].iter().copied().max().unwrap_or(0));
         }
     }
 }

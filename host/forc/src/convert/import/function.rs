@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Context as _, Result};
 use sway_ir::{self as sway, AsmArg, AsmBlock, FuelVmInstruction as Vm, InitAggr, InstOp};
 use sway_types::Ident;
-use swayopt::ir::FunctionState;
+use swayopt::ir::{FunctionState, Room};
 use swayopt_plugin::{
     Asm, AsmData, AsmOp, AsmSlot, Block, Local, LocalData, Mnemonic, Name, Opcode, Position, Register, Type, Value,
 };
@@ -27,14 +27,15 @@ type Operation = (Opcode, u64, Vec<sway::Value>);
 
 pub(super) fn import(module: &mut Importer, function: sway::Function) -> Result<FunctionState> {
     let ir = module.ir;
+    let (blocks, locals) = (function.num_blocks(ir), function.locals_iter(ir).count());
+    let room = Room { values: function.num_instructions(ir) * 3 / 2 + 4, constants: 0, blocks, locals };
     let mut importer = FunctionImporter {
         module,
-        body: FunctionState::default(),
+        body: FunctionState::with_room(room),
         locals: HashMap::new(),
         blocks: HashMap::new(),
         values: HashMap::new(),
     };
-    importer.body.reserve(function.num_instructions(ir) * 3 / 2 + 4);
     importer.declare(function)?;
     for (_, value) in function.instruction_iter(ir) {
         importer.instruction(value)?;
