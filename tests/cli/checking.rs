@@ -184,5 +184,9 @@ fn a_pass_that_dies_by_a_signal_is_named() {
     let died = sandbox.opt("--load probes.so -aborts in.ir");
     assert_eq!(died.code, None);
     assert_has(&died.err, &["pass `aborts` of plugin probes", "SIGABRT"]);
+    for jobs in ["-j1", "-j2"] {
+        let overflowed = sandbox.opt(&format!("--load probes.so -recurses in.ir {jobs}"));
+        assert_has(&overflowed.err, &["pass `recurses` of plugin probes", "a stack overflow"]);
+    }
     assert_has(&sandbox.opt("fuzz --load probes.so -aborts --seed 17").err, &["`aborts`", "seed 17"]);
 }

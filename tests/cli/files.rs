@@ -68,6 +68,14 @@ fn a_closed_pipe_is_no_error_and_costs_no_output() {
     assert_has(&sandbox.read("out.ir"), &["fn main"]);
 }
 
+#[cfg(unix)]
+#[test]
+fn closed_standard_streams_lend_their_numbers_to_no_file() {
+    let sandbox = Sandbox::new();
+    run(sandbox.command("sh").args(["-c", "exec \"$0\" in.ir -O2 -print --stats -o out.ir <&- >&- 2>&-", OPT])).ok();
+    assert_eq!(sandbox.read("out.ir"), sandbox.opt("in.ir -O2").ok().out);
+}
+
 #[test]
 fn many_copies_start_at_once_with_nowhere_to_write() {
     let sandbox = Sandbox::new();

@@ -17,7 +17,7 @@ use super::{RunOptions, plan::all_options};
 use crate::{
     Cause, Error, PassFailure,
     pipeline::{Pipeline, Step},
-    plugins::{Kind, Origin, PassId, Registry, Scope},
+    plugins::{Kind, Origin, PassId, Registry, Scope, last_words},
     report::{Measure, PassTotals},
     session::{Failure, Session},
     verify::{Invalid, Place},
@@ -41,7 +41,8 @@ impl Threads {
         let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if kept.as_ref().is_none_or(|(kept_count, _)| *kept_count != count) {
             // Where the system gives no threads, one does the work.
-            let pool = ThreadPoolBuilder::new().num_threads(count).stack_size(STACK_BYTES).build().ok()?;
+            let pool = ThreadPoolBuilder::new().num_threads(count).stack_size(STACK_BYTES);
+            let pool = pool.start_handler(|_| last_words::prepare_thread()).build().ok()?;
             *kept = Some((count, Arc::new(pool)));
         }
         kept.as_ref().map(|(_, pool)| pool.clone())

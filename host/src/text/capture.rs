@@ -19,7 +19,7 @@ struct Section<'a> {
 
 /// The part of `text` that holds the module, or `None` if `text` is plain IR.
 pub(super) fn select(text: &str, choice: Option<&str>) -> Result<Option<Range<usize>>, String> {
-    let sections = sections(text);
+    let sections = if text.contains(MARKER) { sections(text) } else { Vec::new() };
     if sections.is_empty() {
         return match choice {
             None | Some("1") => Ok(None),

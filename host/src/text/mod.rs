@@ -69,9 +69,11 @@ pub fn parse_str(text: &str) -> Result<Module, Diagnostic> {
 }
 
 fn without_colours(text: &str) -> Cow<'_, str> {
-    match memchr::memchr(0x1b, text.as_bytes()) {
-        Some(_) => anstream::adapter::strip_str(text).collect::<String>().into(),
-        None => text.into(),
+    // Without an early exit, the search becomes vector instructions.
+    if text.bytes().fold(false, |found, byte| found | (byte == 0x1b)) {
+        anstream::adapter::strip_str(text).collect::<String>().into()
+    } else {
+        text.into()
     }
 }
 

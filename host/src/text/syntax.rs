@@ -30,7 +30,7 @@ macro_rules! vocabulary {
             }
         }
 
-        #[inline]
+        #[inline(always)]
         pub(super) fn $print(item: $item) -> Option<&'static str> {
             match item {
                 $($item::$name => Some($word),)*
@@ -202,6 +202,6 @@ pub(super) fn is_name_char(c: char) -> bool {
 
 /// The same for ASCII. It has no short circuits, so that a run of these becomes a few vector instructions.
 #[inline(always)]
-pub(super) fn is_name_byte(byte: u8) -> bool {
+pub(super) const fn is_name_byte(byte: u8) -> bool {
     ((byte | 0x20).wrapping_sub(b'a') < 26) | (byte.wrapping_sub(b'0') < 10) | (byte == b'_')
 }

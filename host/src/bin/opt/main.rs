@@ -1,25 +1,25 @@
 //! The `opt` command.
 
+#![no_main]
+
 mod fuzz;
 mod install;
 mod new;
 mod optimise;
 mod reduce;
 mod run;
+mod start;
 mod test;
 mod tune;
 
-use std::{mem::ManuallyDrop, path::PathBuf};
+use std::{ffi::OsString, mem::ManuallyDrop, path::PathBuf};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use swayopt::{
     Optimizer,
     cli::{self, write_output},
-    plugins::{ABI_VERSION, HOST_VERSION, last_words, process},
+    plugins::{ABI_VERSION, HOST_VERSION},
 };
-
-#[global_allocator]
-static ALLOCATOR: process::Allocator = process::Allocator::new();
 
 /// Optimise Sway IR, with passes that are plugins
 #[derive(Parser)]
@@ -63,17 +63,15 @@ enum Command {
 #[derive(Subcommand)]
 enum NoCommand {}
 
-fn main() {
-    last_words::install();
-    process::keep_freed_memory();
-    let args: Vec<_> = std::env::args_os().collect();
+/// Gives the exit status.
+fn main(args: Vec<OsString>) -> i32 {
     let needs_commands = |word: &str| Command::has_subcommand(word) || cli::asks_for_help(word);
     let outcome = if args.iter().filter_map(|arg| arg.to_str()).any(needs_commands) {
         cli::parse::<Cli>(args).and_then(|(cli, optimizer)| run(cli, &ManuallyDrop::new(optimizer)))
     } else {
         cli::parse::<Cli<NoCommand>>(args).and_then(|(cli, optimizer)| cli.optimise.run(&ManuallyDrop::new(optimizer)))
     };
-    process::exit(outcome.inspect_err(cli::print_error).is_err().into())
+    outcome.inspect_err(cli::print_error).is_err().into()
 }
 
 fn run(cli: Cli, optimizer: &Optimizer) -> anyhow::Result<()> {

@@ -101,8 +101,8 @@ impl Optimise {
     /// Only the IR may replace the input.
     fn check_side_files(&self) -> anyhow::Result<()> {
         let views = &self.optimize.views;
-        let input = self.input.path().and_then(|path| path.canonicalize().ok());
         for path in views.report.iter().chain(views.as_json.iter().flatten()) {
+            let input = self.input.path().and_then(|path| path.canonicalize().ok());
             anyhow::ensure!(input.is_none() || path.canonicalize().ok() != input, "{} is the input", path.display());
         }
         Ok(())

@@ -1,7 +1,7 @@
-//! The allocator of `opt`: mimalloc, but for the first buffers of a run.
+//! The allocator of `opt`: mimalloc, but for the first two megabytes of a run.
 //!
-//! mimalloc sets aside up to half a megabyte for each size of buffer, and the system clears every huge page that those
-//! reach. Packed into a page of their own, the buffers of a short run cost it half as much clearing.
+//! mimalloc sets aside up to half a megabyte for each size of block, and the system clears every huge page that those
+//! reach. A short run fits one page when its blocks are packed.
 
 use std::{
     alloc::{GlobalAlloc, Layout},
@@ -14,9 +14,7 @@ use mimalloc::MiMalloc;
 
 use super::process::HUGE_PAGE;
 
-/// Anything smaller is no buffer: there are many such, in few sizes, and they are soon freed.
-const LEAST_BUFFER: usize = 1024;
-const ALIGNMENT: usize = 64;
+const ALIGNMENT: usize = 16;
 
 /// Hands out each byte of one huge page once, and leaves everything else to mimalloc.
 pub struct Allocator {
@@ -45,10 +43,10 @@ impl Allocator {
         block.addr().wrapping_sub(self.room.get().addr()) < 2 * HUGE_PAGE
     }
 
-    /// Fresh bytes of the page, which are zeros, if `layout` is a buffer's and still fits.
+    /// Fresh bytes of the page, which are zeros, if `layout` still fits.
     #[inline]
-    fn buffer(&self, layout: Layout) -> Option<*mut u8> {
-        if layout.size() < LEAST_BUFFER || layout.align() > ALIGNMENT {
+    fn packed(&self, layout: Layout) -> Option<*mut u8> {
+        if layout.align() > ALIGNMENT {
             return None;
         }
         let end = |used: usize| Some(used + layout.size().next_multiple_of(ALIGNMENT)).filter(|&end| end <= HUGE_PAGE);
@@ -66,12 +64,12 @@ impl Allocator {
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        self.buffer(layout).unwrap_or_else(|| unsafe { MiMalloc.alloc(layout) })
+        self.packed(layout).unwrap_or_else(|| unsafe { MiMalloc.alloc(layout) })
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        self.buffer(layout).unwrap_or_else(|| unsafe { MiMalloc.alloc_zeroed(layout) })
+        self.packed(layout).unwrap_or_else(|| unsafe { MiMalloc.alloc_zeroed(layout) })
     }
 
     #[inline]
@@ -85,8 +83,8 @@ unsafe impl GlobalAlloc for Allocator {
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         unsafe {
             let wanted = Layout::from_size_align_unchecked(size, layout.align());
-            let moved = match self.buffer(wanted) {
-                Some(buffer) => buffer,
+            let moved = match self.packed(wanted) {
+                Some(packed) => packed,
                 None if self.owns(block) => MiMalloc.alloc(wanted),
                 None => return MiMalloc.realloc(block, layout, size),
             };
@@ -128,5 +126,5 @@ fn blocks_keep_their_content_as_they_move_in_and_out_of_the_page() {
         }
     }
     assert!(moves.as_flattened().iter().all(|&count| count > 0), "{moves:?}");
-    assert!(ALLOCATOR.used.load(Relaxed) > HUGE_PAGE - 2 * LEAST_BUFFER, "the page never filled");
+    assert!(ALLOCATOR.used.load(Relaxed) > HUGE_PAGE - 1024, "the page never filled");
 }

@@ -21,9 +21,19 @@ unsafe extern "C" {
     fn mi_option_set(option: std::ffi::c_int, value: std::ffi::c_long);
 }
 
-/// Keeps freed memory for the rest of the run. What the allocator hands back comes again in small pages, which slow
-/// every pass over a large module.
-pub fn keep_freed_memory() {
+/// Readies a program that starts without Rust's runtime.
+pub fn prepare() {
+    // SAFETY: these calls touch no memory of ours.
+    #[cfg(unix)]
+    unsafe {
+        // A closed standard stream must not lend its number to a file, which messages would then be written to.
+        for _ in (0..3).filter(|&stream| libc::fcntl(stream, libc::F_GETFD) == -1) {
+            libc::open(c"/dev/null".as_ptr(), libc::O_RDWR);
+        }
+        libc::signal(libc::SIGPIPE, libc::SIG_IGN);
+    }
+    super::last_words::install();
+    // What the allocator hands back comes again in small pages, which slow every pass over a large module.
     // SAFETY: it only sets a number that the allocator reads.
     unsafe { mi_option_set(PURGE_DELAY, -1) }
 }

@@ -26,7 +26,14 @@ const GREEDY_KEYWORDS: [&str; 12] = [
 ];
 
 fn holds_only_name_chars(name: &str) -> bool {
-    name.bytes().fold(true, |all, byte| all & is_name_byte(byte)) || name.chars().all(is_name_char)
+    const IS_NAME_BYTE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < table.len() {
+            (table[byte], byte) = (is_name_byte(byte as u8), byte + 1);
+        }
+        table
+    };
+    name.bytes().all(|byte| IS_NAME_BYTE[usize::from(byte)]) || name.chars().all(is_name_char)
 }
 
 /// `name` with only what a name may hold.

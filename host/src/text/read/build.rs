@@ -132,7 +132,9 @@ pub(super) fn build(draft: Draft<'_>, tables: Interner, definitions: Definitions
         }
         for item in &mut function.items {
             item.metadata = definitions.resolve(item.metadata, item.at)?;
-            if let Some(mut asm) = (item.opcode == Opcode::ASM).then(|| asms.next()).flatten() {
+            if item.opcode == Opcode::ASM
+                && let Some(mut asm) = asms.next()
+            {
                 for op in asm.ops.iter_mut() {
                     op.metadata = definitions.resolve(op.metadata, item.at)?;
                 }
@@ -160,6 +162,9 @@ fn derive_types(tables: &Tables, items: &mut [Item], operands: &[u32]) -> Parsed
     let result = |item: &Item| if states_operand(item) { Type::UNIT } else { item.ty };
     let mut chain = Vec::new();
     for start in 0..items.len() {
+        if items[start].ty != Type::NONE {
+            continue;
+        }
         let mut known = start;
         while items[known].ty == Type::NONE {
             if chain.len() == items.len() {

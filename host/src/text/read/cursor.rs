@@ -121,15 +121,22 @@ impl<'a> Cursor<'a> {
         })
     }
 
-    #[cold]
+    /// Only the fault comes from a call, so that a result on the usual path need not pass through memory.
+    #[inline(always)]
     pub fn expected<T>(&self, what: &str) -> Parsed<T> {
+        Err(self.complaint(what))
+    }
+
+    #[cold]
+    fn complaint(&self, what: &str) -> Fault {
         let length = self.word_length().max(self.rest_text().ceil_char_boundary(1));
         let token = &self.rest_text()[..self.rest_text().floor_char_boundary(length.min(70))];
-        match token {
-            "" => fault(self.at, format!("expected {what}, found the end of the input")),
-            "\"" | "'" | "\\" => fault(self.at, format!("expected {what}, found `{token}`")),
-            _ => fault(self.at, format!("expected {what}, found `{}`", token.escape_debug())),
-        }
+        let message = match token {
+            "" => format!("expected {what}, found the end of the input"),
+            "\"" | "'" | "\\" => format!("expected {what}, found `{token}`"),
+            _ => format!("expected {what}, found `{}`", token.escape_debug()),
+        };
+        Box::new((self.at, message))
     }
 
     #[inline]
@@ -141,7 +148,7 @@ impl<'a> Cursor<'a> {
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, punctuation: u8) -> Parsed<()> {
         if self.eat(punctuation) { Ok(()) } else { self.expected_punctuation(punctuation) }
     }

@@ -101,7 +101,7 @@ impl<'a> Reader<'a> {
                 (item.opcode, item.ty, item.imm) = (Opcode::WIDE_CMP, Type::BOOL, self.comparison()?.into());
             }
             Opcode::WIDE => item.imm = self.wide()?.into(),
-            Opcode::ASM => self.asm(&mut item)?,
+            Opcode::ASM => (item.ty, item.metadata) = self.asm()?,
             Opcode::LOG => {
                 item.ty = self.ty()?;
                 self.operands(2, None)?;
@@ -256,8 +256,9 @@ impl<'a> Reader<'a> {
         cursor.expect(b')').map(|()| event)
     }
 
+    /// Gives the type of the result, and the metadata.
     #[inline(never)]
-    fn asm(&mut self, item: &mut Item) -> Parsed<()> {
+    fn asm(&mut self) -> Parsed<(Type, Reference)> {
         let (mut slots, mut declared) = (Vec::new(), std::mem::take(&mut self.scope.registers));
         self.cursor.expect(b'(')?;
         while self.cursor.continues(slots.is_empty(), b',', b')')? {
@@ -278,10 +279,10 @@ impl<'a> Reader<'a> {
             register.map_or_else(|| cursor.back_at(at).expected("a declared or reserved register"), Ok)
         };
         self.cursor.arrow()?;
-        item.ty = self.ty()?;
+        let ty = self.ty()?;
         let result =
             if matches!(self.cursor.peek(), b',' | b'{') { Register::NONE } else { register(&mut self.cursor)? };
-        item.metadata = self.trailing_reference()?;
+        let metadata = self.trailing_reference()?;
         self.cursor.expect(b'{')?;
 
         let mut ops = Vec::new();
@@ -305,7 +306,7 @@ impl<'a> Reader<'a> {
         self.draft.asms.push(AsmData { slots: slots.into(), ops: ops.into(), result });
         declared.clear();
         self.scope.registers = declared;
-        Ok(())
+        Ok((ty, metadata))
     }
 
     /// A value, or a number that stands for a `u64` constant.

@@ -25,9 +25,9 @@ impl Reader<'_> {
     }
 
     /// `, !N`, or `NONE` if no comma follows.
-    #[inline]
+    #[inline(always)]
     pub(super) fn trailing_reference(&mut self) -> Parsed<Reference> {
-        if self.cursor.eat(b',') { reference(&mut self.cursor) } else { Ok(Reference::NONE) }
+        Ok(if self.cursor.eat(b',') { reference(&mut self.cursor)? } else { Reference::NONE })
     }
 }
 

@@ -1,6 +1,9 @@
 //! Names as tokens, and maps from them. Most names fit a word, and so hash and compare in a step.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use hashbrown::{HashTable, hash_table::Entry};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 /// A name, where it stands in the text.
 #[derive(Clone, Copy)]
@@ -25,14 +28,19 @@ impl<'a> Token<'a> {
     }
 }
 
+#[inline(always)]
+fn hash(number: u64) -> u64 {
+    FxBuildHasher.hash_one(number)
+}
+
 pub(super) struct NameMap<'a, V> {
-    short: FxHashMap<u64, V>,
+    short: HashTable<(u64, V)>,
     long: FxHashMap<&'a str, V>,
 }
 
 impl<V> Default for NameMap<'_, V> {
     fn default() -> Self {
-        Self { short: FxHashMap::default(), long: FxHashMap::default() }
+        Self { short: HashTable::new(), long: FxHashMap::default() }
     }
 }
 
@@ -40,7 +48,7 @@ impl<'a, V: Copy> NameMap<'a, V> {
     #[inline(always)]
     pub fn get(&self, name: Token<'a>) -> Option<V> {
         match name.as_number() {
-            Some(number) => self.short.get(&number).copied(),
+            Some(number) => self.short.find(hash(number), |entry| entry.0 == number).map(|entry| entry.1),
             None => self.long.get(name.as_str()).copied(),
         }
     }
@@ -49,7 +57,13 @@ impl<'a, V: Copy> NameMap<'a, V> {
     #[inline(always)]
     pub fn insert(&mut self, name: Token<'a>, value: V) -> Option<V> {
         match name.as_number() {
-            Some(number) => self.short.insert(number, value),
+            Some(number) => match self.short.entry(hash(number), |entry| entry.0 == number, |entry| hash(entry.0)) {
+                Entry::Occupied(taken) => Some(std::mem::replace(&mut taken.into_mut().1, value)),
+                Entry::Vacant(free) => {
+                    free.insert((number, value));
+                    None
+                }
+            },
             None => self.long.insert(name.as_str(), value),
         }
     }

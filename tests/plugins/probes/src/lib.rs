@@ -82,6 +82,7 @@ export_passes![
     Pass::function("idle", "Do nothing", |_| ()),
     // Faults.
     Pass::function("panics", "Panic", |_| panic!("on purpose")),
+    Pass::function("recurses", "Overflow the stack", |_| _ = recurse(0)),
     Pass::function("aborts", "Die by a signal", |_| std::process::abort()),
     Pass::function("fails", "Give up", |f| f.fail("on purpose")),
     Pass::function("breaks", "Remove a terminator", |f| f.erase(f.terminator(f.entry()))),
@@ -92,3 +93,7 @@ export_passes![
         tell(f, f.callee(FunctionId(f.id().0 ^ 1)).instruction_count());
     }),
 ];
+
+fn recurse(depth: u64) -> u64 {
+    if std::hint::black_box(depth) == u64::MAX { 0 } else { std::hint::black_box(recurse(depth + 1)) + 1 }
+}
