@@ -200,7 +200,7 @@ pub(super) fn is_name_char(c: char) -> bool {
     c == '_' || c.is_alphanumeric()
 }
 
-/// The same for ASCII. It has no short circuits, so that a run of these becomes a few vector instructions.
+/// The same for ASCII.
 #[inline(always)]
 pub(super) const fn is_name_byte(byte: u8) -> bool {
     ((byte | 0x20).wrapping_sub(b'a') < 26) | (byte.wrapping_sub(b'0') < 10) | (byte == b'_')

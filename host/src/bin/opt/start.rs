@@ -5,7 +5,7 @@ use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
 use swayopt::plugins::process;
 
 #[global_allocator]
-static ALLOCATOR: process::Allocator = process::Allocator::new();
+static ALLOCATOR: process::Allocator = process::Allocator;
 
 /// Stands in for Rust's runtime, which reads a file to find the stack and so wakes the C allocator.
 #[unsafe(no_mangle)]

@@ -5,9 +5,9 @@
 
 use std::{
     alloc::{GlobalAlloc, Layout},
-    cell::UnsafeCell,
+    cell::Cell,
     ptr,
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
 use mimalloc::MiMalloc;
@@ -16,65 +16,67 @@ use super::process::HUGE_PAGE;
 
 const ALIGNMENT: usize = 16;
 
-/// Hands out each byte of one huge page once, and leaves everything else to mimalloc.
-pub struct Allocator {
-    /// Room for the page, wherever its boundary falls.
-    room: UnsafeCell<[u8; 2 * HUGE_PAGE]>,
-    used: AtomicUsize,
+/// Room for one huge page, wherever its boundary falls.
+static mut ROOM: [u8; 2 * HUGE_PAGE] = [0; _];
+static IS_CLAIMED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// How much of the page is gone. The first thread to ask gets all of it, and so needs no atomic step.
+    static USED: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
-// SAFETY: `used` only grows, so no two callers get the same bytes of `room`.
-unsafe impl Sync for Allocator {}
+/// Hands out each byte of one huge page once, and leaves everything else to mimalloc.
+pub struct Allocator;
 
-impl Allocator {
-    /// It is large, and must not move once used, so it belongs in a `static`.
-    #[expect(clippy::new_without_default, reason = "only a constant can make a static")]
-    pub const fn new() -> Self {
-        Self { room: UnsafeCell::new([0; _]), used: AtomicUsize::new(0) }
-    }
+#[inline]
+fn page() -> *mut u8 {
+    (&raw mut ROOM).cast::<u8>().map_addr(|address| address.next_multiple_of(HUGE_PAGE))
+}
 
-    #[inline]
-    fn page(&self) -> *mut u8 {
-        self.room.get().cast::<u8>().map_addr(|address| address.next_multiple_of(HUGE_PAGE))
-    }
+#[inline]
+fn is_packed(block: *mut u8) -> bool {
+    block.addr().wrapping_sub(page().addr()) < HUGE_PAGE
+}
 
-    #[inline]
-    fn owns(&self, block: *mut u8) -> bool {
-        block.addr().wrapping_sub(self.room.get().addr()) < 2 * HUGE_PAGE
+#[cold]
+fn claim() -> usize {
+    let is_first = !IS_CLAIMED.swap(true, Relaxed);
+    #[cfg(target_os = "linux")]
+    if is_first {
+        // SAFETY: the page lies within `ROOM`, and this advice changes no content.
+        unsafe { libc::madvise(page().cast(), HUGE_PAGE, libc::MADV_HUGEPAGE) };
     }
+    let used = if is_first { 0 } else { HUGE_PAGE };
+    USED.set(Some(used));
+    used
+}
 
-    /// Fresh bytes of the page, which are zeros, if `layout` still fits.
-    #[inline]
-    fn packed(&self, layout: Layout) -> Option<*mut u8> {
-        if layout.align() > ALIGNMENT {
-            return None;
-        }
-        let end = |used: usize| Some(used + layout.size().next_multiple_of(ALIGNMENT)).filter(|&end| end <= HUGE_PAGE);
-        let start = self.used.fetch_update(Relaxed, Relaxed, end).ok()?;
-        #[cfg(target_os = "linux")]
-        if start == 0 {
-            // SAFETY: the page lies within `room`, and this advice changes no content.
-            unsafe { libc::madvise(self.page().cast(), HUGE_PAGE, libc::MADV_HUGEPAGE) };
-        }
-        Some(self.page().wrapping_add(start))
-    }
+/// Fresh bytes of the page, which are zeros, if `layout` still fits.
+#[inline]
+fn packed(layout: Layout) -> Option<*mut u8> {
+    let start = USED.get().unwrap_or_else(claim);
+    let end = start + layout.size().next_multiple_of(ALIGNMENT);
+    (end <= HUGE_PAGE && layout.align() <= ALIGNMENT).then(|| {
+        USED.set(Some(end));
+        page().wrapping_add(start)
+    })
 }
 
 // SAFETY: a block is either a part of the page that nobody else has, or is mimalloc's and goes back there.
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        self.packed(layout).unwrap_or_else(|| unsafe { MiMalloc.alloc(layout) })
+        packed(layout).unwrap_or_else(|| unsafe { MiMalloc.alloc(layout) })
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        self.packed(layout).unwrap_or_else(|| unsafe { MiMalloc.alloc_zeroed(layout) })
+        packed(layout).unwrap_or_else(|| unsafe { MiMalloc.alloc_zeroed(layout) })
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        if !self.owns(block) {
+        if !is_packed(block) {
             unsafe { MiMalloc.dealloc(block, layout) }
         }
     }
@@ -83,9 +85,9 @@ unsafe impl GlobalAlloc for Allocator {
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         unsafe {
             let wanted = Layout::from_size_align_unchecked(size, layout.align());
-            let moved = match self.packed(wanted) {
-                Some(packed) => packed,
-                None if self.owns(block) => MiMalloc.alloc(wanted),
+            let moved = match packed(wanted) {
+                Some(fresh) => fresh,
+                None if is_packed(block) => MiMalloc.alloc(wanted),
                 None => return MiMalloc.realloc(block, layout, size),
             };
             if !moved.is_null() {
@@ -99,7 +101,6 @@ unsafe impl GlobalAlloc for Allocator {
 
 #[test]
 fn blocks_keep_their_content_as_they_move_in_and_out_of_the_page() {
-    static ALLOCATOR: Allocator = Allocator::new();
     let mut random = fastrand::Rng::with_seed(1);
     let mut blocks: Vec<(*mut u8, Layout, u8)> = Vec::new();
     let mut moves = [[0; 2]; 2];
@@ -110,14 +111,14 @@ fn blocks_keep_their_content_as_they_move_in_and_out_of_the_page() {
         unsafe {
             let is_all = |block, length, byte| std::slice::from_raw_parts(block, length).iter().all(|&it| it == byte);
             let (block, layout) = if blocks.is_empty() || random.bool() {
-                let block = ALLOCATOR.alloc_zeroed(layout);
+                let block = Allocator.alloc_zeroed(layout);
                 assert!(is_all(block, layout.size(), 0));
                 (block, layout)
             } else {
                 let (old, old_layout, old_mark) = blocks.swap_remove(random.usize(..blocks.len()));
-                let block = ALLOCATOR.realloc(old, old_layout, layout.size());
+                let block = Allocator.realloc(old, old_layout, layout.size());
                 assert!(is_all(block, layout.size().min(old_layout.size()), old_mark));
-                moves[usize::from(ALLOCATOR.owns(old))][usize::from(ALLOCATOR.owns(block))] += 1;
+                moves[usize::from(is_packed(old))][usize::from(is_packed(block))] += 1;
                 (block, Layout::from_size_align(layout.size(), old_layout.align()).unwrap())
             };
             assert_eq!(block.addr() % layout.align(), 0);
@@ -126,5 +127,5 @@ fn blocks_keep_their_content_as_they_move_in_and_out_of_the_page() {
         }
     }
     assert!(moves.as_flattened().iter().all(|&count| count > 0), "{moves:?}");
-    assert!(ALLOCATOR.used.load(Relaxed) > HUGE_PAGE - 1024, "the page never filled");
+    assert!(USED.get().unwrap() > HUGE_PAGE - 1024, "the page never filled");
 }

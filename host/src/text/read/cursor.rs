@@ -20,11 +20,19 @@ fn may_be_blank(byte: u8) -> bool {
 /// How many of `bytes` are ASCII name characters, from the first on.
 #[inline(always)]
 fn name_bytes(bytes: &[u8; 16]) -> usize {
-    let mut ends = [0; 16];
-    for (end, &byte) in ends.iter_mut().zip(bytes) {
-        *end = if is_name_byte(byte) { 0 } else { 0xff };
-    }
-    u128::from_le_bytes(ends).trailing_zeros() as usize / 8
+    let [first, second] = [0, 8].map(|at| u64::from_le_bytes(*bytes[at..].first_chunk().expect("there are 16")));
+    let ends = name_ends(first);
+    (if ends != 0 { ends.trailing_zeros() } else { 64 + name_ends(second).trailing_zeros() }) as usize / 8
+}
+
+/// The top bit of the first of eight bytes that is no ASCII name character, and perhaps of later ones.
+#[inline(always)]
+fn name_ends(bytes: u64) -> u64 {
+    const EACH: u64 = u64::MAX / 0xff;
+    let at_least = |bytes: u64, least: u8| bytes.wrapping_add(EACH * u64::from(0x80 - least));
+    let within = |bytes, first, last: u8| at_least(bytes, first) & !at_least(bytes, last + 1);
+    let is_name = within(bytes | (EACH * 0x20), b'a', b'z') | within(bytes, b'0', b'9') | within(bytes, b'_', b'_');
+    (!is_name | bytes) & (EACH * 0x80)
 }
 
 /// The length of the word that `bytes` start with, if it is ASCII and ends within them.
@@ -349,5 +357,16 @@ impl<'a> Cursor<'a> {
         };
         self.advance(word.len());
         Ok(bytes)
+    }
+}
+
+#[test]
+fn a_name_ends_at_the_first_byte_that_it_cannot_hold() {
+    for (place, byte, filler) in
+        (0..16).flat_map(|place| (0..=u8::MAX).flat_map(move |byte| b"azAZ09_".map(|it| (place, byte, it))))
+    {
+        let mut bytes = [filler; 16];
+        bytes[place] = byte;
+        assert_eq!(name_bytes(&bytes), if is_name_byte(byte) { 16 } else { place }, "{bytes:?}");
     }
 }
