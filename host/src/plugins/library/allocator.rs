@@ -103,6 +103,10 @@ unsafe impl GlobalAlloc for Allocator {
 fn blocks_keep_their_content_as_they_move_in_and_out_of_the_page() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut blocks: Vec<(*mut u8, Layout, u8)> = Vec::new();
+    // One that is too large for the page at first, so that it can move in.
+    let large = Layout::from_size_align(HUGE_PAGE + 1, 8).unwrap();
+    // SAFETY: the layout has a size.
+    blocks.push((unsafe { Allocator.alloc_zeroed(large) }, large, 0));
     let mut moves = [[0; 2]; 2];
     for _ in 0..2000 {
         let (size, mark) = (1_usize << random.u32(..15), random.u8(1..));

@@ -29,7 +29,8 @@ pub fn install() {
             let mut action: libc::sigaction = std::mem::zeroed();
             action.sa_sigaction = speak as extern "C" fn(i32) as usize;
             // The alternate stack lets it run after a stack overflow.
-            action.sa_flags = libc::SA_ONSTACK | libc::SA_RESETHAND;
+            action.sa_flags = libc::SA_ONSTACK;
+            libc::sigfillset(&mut action.sa_mask);
             libc::sigaction(signal, &action, std::ptr::null_mut());
         }
     }
@@ -66,6 +67,12 @@ const SIGNALS: [(i32, &str); 7] = [
 
 #[cfg(unix)]
 extern "C" fn speak(signal: i32) {
+    static IS_SPEAKING: AtomicBool = AtomicBool::new(false);
+    // A pass often fails on several threads at once. The first ends the process when it has spoken.
+    while IS_SPEAKING.swap(true, Relaxed) {
+        // SAFETY: it only waits.
+        unsafe { libc::pause() };
+    }
     let mut digits = itoa::Buffer::new();
     let who = super::running_pass().map_or(["the optimiser", ""], |pass| ["pass ", pass]);
     let what = SIGNALS.iter().find(|(known, _)| *known == signal).map_or("", |(_, what)| what);
@@ -75,6 +82,9 @@ extern "C" fn speak(signal: i32) {
         // SAFETY: `part` is readable for its length.
         unsafe { libc::write(libc::STDERR_FILENO, part.as_ptr().cast(), part.len()) };
     }
-    // SAFETY: the default action is back, so this ends the process as the signal would have.
-    unsafe { libc::raise(signal) };
+    // SAFETY: with the default action back, this ends the process as the signal would have.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
 }
