@@ -56,6 +56,13 @@ impl Function<'_> {
         }
     }
 
+    /// Whether this function moves the stack itself. It may have given up its frame, so it must gain no local,
+    /// no spill and no call.
+    pub fn moves_stack(&self) -> bool {
+        self.values_of(Opcode::JMP_MEM).next().is_some()
+            || self.values_of(Opcode::ASM).any(|asm| self.effects(asm).contains(Effects::MOVES_STACK))
+    }
+
     /// The memory that `instruction` reads and writes through its operands, reads first.
     #[inline]
     pub fn accesses(&self, instruction: Value) -> Accesses {

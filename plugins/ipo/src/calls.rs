@@ -138,18 +138,6 @@ pub fn agreed<T: PartialEq>(mut items: impl Iterator<Item = Option<T>>) -> Optio
     if items.all(|item| item == first) { first } else { None }
 }
 
-/// Whether `f` moves the stack itself, so that it must gain no spill and no call.
-pub fn is_fragile(f: &Function<'_>) -> bool {
-    f.values_of(Opcode::ASM).chain(f.values_of(Opcode::JMP_MEM)).any(|instruction| moves_stack(f, instruction))
-}
-
-pub fn moves_stack(f: &Function<'_>, instruction: Value) -> bool {
-    match f.opcode(instruction) {
-        Opcode::ASM => f.effects(instruction).contains(Effects::MOVES_STACK),
-        opcode => opcode == Opcode::JMP_MEM,
-    }
-}
-
 /// The parameter of a function that a pass makes.
 pub fn new_parameter(module: &mut Module<'_>, position: usize, ty: Type) -> Param {
     Param { name: module.name(&format!("arg{position}")), ty, flags: ParamFlags::empty(), metadata: Metadata::NONE }

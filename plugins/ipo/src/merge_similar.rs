@@ -6,7 +6,7 @@
 use swayopt_plugin::{fuel::ARGUMENT_REGISTERS, *};
 
 use crate::{
-    calls::{Fixed, Hint, add_parameters, erase_functions, fit, is_fragile, retarget},
+    calls::{Fixed, Hint, add_parameters, erase_functions, fit, retarget},
     fingerprint::{Fingerprint, Hole},
     price::{self, Linkage},
     sequence::{alike, body_size},
@@ -73,7 +73,7 @@ fn run(module: &mut Module<'_>) {
 fn member(module: &Module<'_>, graph: &CallGraph, function: FunctionId) -> Option<(Vec<u64>, Member)> {
     let f = module.function(function);
     let is_open = |user, index| !matches!(f.opcode(user), Opcode::INIT_AGGR | Opcode::GET_ELEM_PTR) || index == 0;
-    let print = Fingerprint::of(&f, is_open).filter(|_| !is_fragile(&f))?;
+    let print = Fingerprint::of(&f, is_open).filter(|_| !f.moves_stack())?;
     let calls = graph.calls_to(function).len() as i32;
     Some((
         print.words,

@@ -21,7 +21,7 @@ struct Variables {
 }
 
 fn run(f: &mut Function) {
-    if f.blocks().skip(1).all(|block| f.args(block).is_empty()) {
+    if f.blocks().skip(1).all(|block| f.args(block).is_empty()) || f.moves_stack() {
         return;
     }
     f.erase_unreachable();

@@ -1,7 +1,7 @@
 //! `heap-to-stack`: turns small private heap allocations into locals.
 //!
 //! It leaves memory that a contract returns on the heap, where the caller can still find it, and
-//! does nothing in a module that reads `$hp`. It also leaves an allocation that nothing touches: a
+//! does nothing in a module that reads `$hp` or a function that moves the stack. It also leaves an allocation that nothing touches: a
 //! program makes one to keep two empty allocations at different addresses.
 
 use swayopt_plugin::*;
@@ -43,7 +43,7 @@ fn is_private_heap(object: &Object) -> bool {
 }
 
 fn run(f: &mut Function) {
-    if !f.values().any(|instruction| f.opcode(instruction) == Opcode::ALLOC) {
+    if !f.may_have(Opcode::ALLOC) || f.moves_stack() {
         return;
     }
     let (alias, summaries): (Alias, Summaries) = (f.analysis(), f.analysis());

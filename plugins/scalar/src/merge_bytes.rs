@@ -46,7 +46,7 @@ struct Merger {
 
 fn run(f: &mut Function) {
     let is_byte_work = |value| matches!(f.opcode(value), Opcode::OR) || is_byte_store(f, value);
-    if !f.all_instructions().any(is_byte_work) {
+    if !f.all_instructions().any(is_byte_work) || f.moves_stack() {
         return;
     }
     let mut merger = Merger::default();

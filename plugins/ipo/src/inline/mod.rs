@@ -64,8 +64,6 @@ const CALLER_LIMIT: usize = 6000;
 const FRAME_LIMIT: u64 = 16 << 10;
 /// A few registers are left for addresses and constants.
 const PRESSURE_LIMIT: u32 = fuel::REGISTERS as u32 - 5;
-/// The most values that a callee may add to a function that must not spill.
-const FEW_VALUES: u32 = 3;
 
 struct Policy {
     /// Instructions of growth for each 20 gas.
@@ -157,6 +155,10 @@ impl Wave {
             && (live <= 1 || live + self.profiles[callee].pressure <= PRESSURE_LIMIT)
     }
 
+    fn is_safe(&self, caller: FunctionId, callee: FunctionId) -> bool {
+        !self.profiles[caller].is_fragile || self.profiles[callee].is_light
+    }
+
     fn site_has_room(&self, site: &CallSite) -> bool {
         let live = self.profiles[site.caller].live_across[site.call].into();
         self.has_room(site.caller, self.load(site.caller), live, site.callee)
@@ -175,8 +177,7 @@ impl Wave {
                 let callee = f.as_call(prospect.call).expect("a prospect is a call");
                 let site = CallSite { caller, call: prospect.call, callee };
                 let is_asked = policy.counts_gas && self.profiles[callee].hint == Hint::Always;
-                let is_risky = self.profiles[caller].is_fragile && self.profiles[callee].pressure > FEW_VALUES;
-                if (prospect.growth <= 0 && !is_risky) || (is_asked && self.site_has_room(&site)) {
+                if (prospect.growth <= 0 && self.is_safe(caller, callee)) || (is_asked && self.site_has_room(&site)) {
                     self.chosen[caller].insert(prospect.call, prospect.plan);
                     findings.is_copied[callee] |= self.graph.calls_to(callee).len() > 1;
                 } else {
@@ -281,9 +282,7 @@ impl Wave {
                 let is_taken = match plan {
                     Some(_) => load.can_ever_take(self.load(callee)),
                     None if self.verdicts[callee].takes(&f, call) => {
-                        let is_risky = self.profiles[caller].is_fragile
-                            && self.profiles[callee].instructions > FEW_VALUES as usize;
-                        !is_risky && load.can_ever_take(self.load(callee))
+                        self.is_safe(caller, callee) && load.can_ever_take(self.load(callee))
                     }
                     None => is_last && !self.waits[callee] && self.has_room(caller, load, live, callee),
                 };

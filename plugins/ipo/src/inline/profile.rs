@@ -5,7 +5,7 @@ use swayopt_plugin::*;
 
 use super::sketch::{Kind, Sketch, Source};
 use crate::{
-    calls::{Hint, is_fragile, is_value},
+    calls::{Hint, is_value},
     heat::weights,
     price::{self, Linkage},
 };
@@ -14,6 +14,9 @@ use crate::{
 const SPLITTABLE_BYTES: u64 = 160;
 /// A callee with more instructions than this is not expected to be inlined at all its calls.
 const SMALL_CALLEE: usize = 150;
+
+/// The most values that a callee may add to a function that must not spill.
+const FEW_VALUES: usize = 3;
 
 /// What a function does with one local.
 #[derive(Clone, Copy, Debug, Default)]
@@ -48,6 +51,8 @@ pub struct Profile {
     pub is_inlinable: bool,
     /// Whether it moves the stack itself, so that it must not spill.
     pub is_fragile: bool,
+    /// Whether its body would bring such a function no local, no call and hardly a value.
+    pub is_light: bool,
     pub linkage: Linkage,
     pub instructions: usize,
     pub frame_bytes: u64,
@@ -87,7 +92,7 @@ impl Profile {
         let blocks: SmallVec<[Block; 4]> =
             order.as_ref().map_or_else(|| smallvec![f.entry()], |order| order.reversed().collect());
         let sketch = if forecasts { Sketch::of(&f, &blocks) } else { Sketch::default() };
-        let is_fragile = is_fragile(&f);
+        let is_fragile = f.moves_stack();
         let (hint, frame_bytes) = (Hint::of(&f), price::frame_bytes(&f));
         let makes_calls = !graph.calls_in(function).is_empty();
         let (pressure, live_across) = pressure(&sketch);
@@ -100,6 +105,7 @@ impl Profile {
                 && !f.signature().is_entry()
                 && !graph.is_recursive(function),
             is_fragile,
+            is_light: frame_bytes == 0 && !makes_calls && needs_few_registers(&f, forecasts.then_some(pressure)),
             linkage: Linkage {
                 parameters: f.params().len(),
                 has_result: is_value(f.signature().result),
@@ -116,6 +122,13 @@ impl Profile {
             sketch,
         }
     }
+}
+
+/// Without a forecast of the `pressure`, each instruction counts as a live value.
+fn needs_few_registers(f: &Function<'_>, pressure: Option<u32>) -> bool {
+    let values = pressure.map_or(f.instruction_count(), |pressure| pressure as usize);
+    let mut asms = f.values_of(Opcode::ASM).filter_map(|value| f.as_asm(value));
+    values <= FEW_VALUES && asms.all(|asm| f.tables().asm_data(asm).slots.len() <= FEW_VALUES)
 }
 
 fn local_uses(module: &Module<'_>, graph: &CallGraph, f: &Function<'_>, sketch: &Sketch) -> Vec<LocalUse> {

@@ -7,7 +7,6 @@ use smallvec::SmallVec;
 use swayopt_plugin::*;
 
 use crate::{
-    calls::is_fragile,
     fingerprint::class,
     heat::{UNREACHABLE, weights},
     price::Linkage,
@@ -72,7 +71,7 @@ impl Listing {
         let (mut operations, summaries) = (Operations::default(), module.analysis::<Summaries>());
         for &function in module.tables().functions() {
             let f = module.function(function);
-            if !is_fragile(&f) {
+            if !f.moves_stack() {
                 listing.add_function(&f, &summaries, &mut operations);
             }
         }

@@ -13,7 +13,7 @@ use swayopt_plugin::{fuel::ARGUMENT_REGISTERS, *};
 
 use self::slots::{Slot, Usage};
 use crate::{
-    calls::{add_parameters, is_fragile, retain_parameters, retarget, returns, substitute},
+    calls::{add_parameters, retain_parameters, retarget, returns, substitute},
     price::Linkage,
 };
 
@@ -120,7 +120,7 @@ impl Promotion {
             0 => is_alone || reads_before_any_write(&f, &slots),
             _ => is_alone && f.signature().result == Type::UNIT && !returns(&f).is_empty(),
         };
-        if !is_sound || is_fragile(&f) {
+        if !is_sound || f.moves_stack() {
             return None;
         }
         let slots: Vec<_> =
