@@ -3,6 +3,7 @@
 
 import argparse
 import os
+import shutil
 import statistics
 import sys
 import tempfile
@@ -35,17 +36,19 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def run(command: Command, output: Path) -> Cost | None:
-    """The wall time and peak memory of one run that writes a new file, or None if it fails."""
-    output.unlink(missing_ok=True)
-    silence = [(os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)]
+def run(command: Command, output: Path | None) -> Cost | None:
+    """The wall time and peak memory of one run, or None if it fails. It writes a new file, or prints to nowhere."""
+    if output:
+        output.unlink(missing_ok=True)
+        command = [*command, "-o", str(output)]
+    silence = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
     start = time.perf_counter()
-    child = os.posix_spawn(command[0], [*command, "-o", str(output)], {}, file_actions=silence)
+    child = os.posix_spawn(command[0], command, {}, file_actions=silence)
     _, status, usage = os.wait4(child, 0)
     return Cost(1000 * (time.perf_counter() - start), usage.ru_maxrss / 1024) if status == 0 else None
 
 
-def times(commands: list[Command], output: Path, runs: int) -> list[list[float]]:
+def times(commands: list[Command], output: Path | None, runs: int) -> list[list[float]]:
     """The milliseconds of each run of each command. They take turns, so that a change in load meets all alike."""
     samples: list[list[float]] = [[] for _ in commands]
     for _ in range(runs):
@@ -64,15 +67,17 @@ def show_start_up(opt: str, stock: str, output: Path, runs: int) -> None:
         print(f"{title:>14}: least {min(sample):.2f} ms, median {statistics.median(sample):.2f} ms")
 
 
-def show_reading(opt: str, stock: str, files: list[Path], output: Path, runs: int) -> None:
-    print(f"\nReading and printing, the least of {runs} runs\n{'KB':>7}{'stock ms':>10}{'our ms':>9}{'ratio':>7}")
-    ratios = []
+def show_reading(opt: str, stock: str, files: list[Path], output: Path | None, runs: int) -> None:
+    print(f"\nReading, and printing to {'a file' if output else 'standard output'}, the least of {runs} runs")
+    print(f"{'KB':>7}{'stock ms':>10}{'our ms':>9}{'ratio':>7}")
+    ratios, their_total, our_total = [], 0.0, 0.0
     for file in files:
         theirs, ours = map(min, times([[stock, "-i", str(file)], [opt, "-i", str(file)]], output, runs))
         ratios.append(theirs / ours)
+        their_total, our_total = their_total + theirs, our_total + ours
         print(f"{file.stat().st_size // 1000:7}{theirs:10.2f}{ours:9.2f}{ratios[-1]:7.1f}  {file.name}", flush=True)
-    mean = statistics.geometric_mean(ratios)
-    print(f"{len(files)} files: geometric mean {mean:.1f}, worst {min(ratios):.1f}, best {max(ratios):.1f}")
+    means = f"geometric mean {statistics.geometric_mean(ratios):.2f}, totals {their_total / our_total:.2f}"
+    print(f"{len(files)} files: {means}, worst {min(ratios):.1f}, best {max(ratios):.1f}")
 
 
 def show_memory(opt: str, stock: str, files: list[Path], output: Path) -> None:
@@ -103,14 +108,17 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "out.ir")
-        files = [file for file in args.files if run([args.stock, "-i", str(file)], output)]
+        # How long ago a program was written changes what its start costs, so both are written now.
+        opt, stock = (str(shutil.copy(getattr(args, name), Path(folder, name))) for name in ("opt", "stock"))
+        files = [file for file in args.files if run([stock, "-i", str(file)], output)]
         files.sort(key=lambda file: file.stat().st_size)
         print(f"The stock program reads {len(files)} of {len(args.files)} files")
         if not files:
             sys.exit(1)
-        show_start_up(args.opt, args.stock, output, 10 * args.runs)
-        show_reading(args.opt, args.stock, files, output, args.runs)
-        show_memory(args.opt, args.stock, [file for file in files if file.stat().st_size >= args.large], output)
+        show_start_up(opt, stock, output, 10 * args.runs)
+        for place in (None, output):
+            show_reading(opt, stock, files, place, args.runs)
+        show_memory(opt, stock, [file for file in files if file.stat().st_size >= args.large], output)
 
 
 if __name__ == "__main__":
