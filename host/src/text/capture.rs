@@ -4,6 +4,8 @@ use std::{fmt::Write, ops::Range};
 
 use memchr::memmem;
 
+use super::syntax::MODULE_KINDS;
+
 /// Starts the line that forc prints before each module.
 const MARKER: &str = "// IR: ";
 
@@ -19,7 +21,8 @@ struct Section<'a> {
 
 /// The part of `text` that holds the module, or `None` if `text` is plain IR.
 pub(super) fn select(text: &str, choice: Option<&str>) -> Result<Option<Range<usize>>, String> {
-    let sections = if text.contains(MARKER) { sections(text) } else { Vec::new() };
+    let is_plain = MODULE_KINDS.iter().any(|(kind, _)| text.strip_prefix(kind).is_some_and(|it| it.starts_with(" {")));
+    let sections = if is_plain { Vec::new() } else { sections(text) };
     if sections.is_empty() {
         return match choice {
             None | Some("1") => Ok(None),

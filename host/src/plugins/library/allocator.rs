@@ -1,7 +1,7 @@
-//! The allocator of `opt`: mimalloc, but for the first two megabytes of a run.
+//! The allocator of `opt`: mimalloc, but for the first four megabytes of a run.
 //!
 //! mimalloc sets aside up to half a megabyte for each size of block, and the system clears every huge page that those
-//! reach. A short run fits one page when its blocks are packed.
+//! reach. A short run fits one or two pages when its blocks are packed.
 
 use std::{
     alloc::{GlobalAlloc, Layout},
@@ -14,18 +14,19 @@ use mimalloc::MiMalloc;
 
 use super::process::HUGE_PAGE;
 
+const PACKED_BYTES: usize = 2 * HUGE_PAGE;
 const ALIGNMENT: usize = 16;
 
-/// Room for one huge page, wherever its boundary falls.
-static mut ROOM: [u8; 2 * HUGE_PAGE] = [0; _];
+/// Room for the pages, wherever their boundary falls.
+static mut ROOM: [u8; PACKED_BYTES + HUGE_PAGE] = [0; _];
 static IS_CLAIMED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    /// How much of the page is gone. The first thread to ask gets all of it, and so needs no atomic step.
+    /// How much of the pages is gone. The first thread to ask gets all of them, and so needs no atomic step.
     static USED: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
-/// Hands out each byte of one huge page once, and leaves everything else to mimalloc.
+/// Hands out each byte of two huge pages once, and leaves everything else to mimalloc.
 pub struct Allocator;
 
 #[inline]
@@ -35,7 +36,7 @@ fn page() -> *mut u8 {
 
 #[inline]
 fn is_packed(block: *mut u8) -> bool {
-    block.addr().wrapping_sub(page().addr()) < HUGE_PAGE
+    block.addr().wrapping_sub(page().addr()) < PACKED_BYTES
 }
 
 #[cold]
@@ -43,26 +44,31 @@ fn claim() -> usize {
     let is_first = !IS_CLAIMED.swap(true, Relaxed);
     #[cfg(target_os = "linux")]
     if is_first {
-        // SAFETY: the page lies within `ROOM`, and this advice changes no content.
-        unsafe { libc::madvise(page().cast(), HUGE_PAGE, libc::MADV_HUGEPAGE) };
+        // SAFETY: the pages lie within `ROOM`, and this advice changes no content.
+        unsafe { libc::madvise(page().cast(), PACKED_BYTES, libc::MADV_HUGEPAGE) };
     }
-    let used = if is_first { 0 } else { HUGE_PAGE };
+    let used = if is_first { 0 } else { PACKED_BYTES };
     USED.set(Some(used));
     used
 }
 
-/// Fresh bytes of the page, which are zeros, if `layout` still fits.
+/// Leaves all further blocks of this thread to mimalloc, which uses them again once they are freed.
+pub(super) fn stop_packing() {
+    USED.set(Some(PACKED_BYTES));
+}
+
+/// Fresh bytes of the pages, which are zeros, if `layout` still fits.
 #[inline]
 fn packed(layout: Layout) -> Option<*mut u8> {
     let start = USED.get().unwrap_or_else(claim);
     let end = start + layout.size().next_multiple_of(ALIGNMENT);
-    (end <= HUGE_PAGE && layout.align() <= ALIGNMENT).then(|| {
+    (end <= PACKED_BYTES && layout.align() <= ALIGNMENT).then(|| {
         USED.set(Some(end));
         page().wrapping_add(start)
     })
 }
 
-// SAFETY: a block is either a part of the page that nobody else has, or is mimalloc's and goes back there.
+// SAFETY: a block is either a part of the pages that nobody else has, or is mimalloc's and goes back there.
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
@@ -104,7 +110,7 @@ fn blocks_keep_their_content_as_they_move_in_and_out_of_the_page() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut blocks: Vec<(*mut u8, Layout, u8)> = Vec::new();
     // One that is too large for the page at first, so that it can move in.
-    let large = Layout::from_size_align(HUGE_PAGE + 1, 8).unwrap();
+    let large = Layout::from_size_align(PACKED_BYTES + 1, 8).unwrap();
     // SAFETY: the layout has a size.
     blocks.push((unsafe { Allocator.alloc_zeroed(large) }, large, 0));
     let mut moves = [[0; 2]; 2];
@@ -131,5 +137,5 @@ fn blocks_keep_their_content_as_they_move_in_and_out_of_the_page() {
         }
     }
     assert!(moves.as_flattened().iter().all(|&count| count > 0), "{moves:?}");
-    assert!(USED.get().unwrap() > HUGE_PAGE - 1024, "the page never filled");
+    assert!(USED.get().unwrap() > PACKED_BYTES - 1024, "the page never filled");
 }

@@ -40,6 +40,7 @@ pub fn prepare() {
 
 /// Gives this process only small pages from now on. Huge ones are faster, but each thread leaves megabytes of them unused.
 pub fn avoid_huge_pages() {
+    super::allocator::stop_packing();
     #[cfg(target_os = "linux")]
     // SAFETY: it only sets a flag of the process.
     unsafe {

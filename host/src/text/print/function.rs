@@ -198,6 +198,15 @@ impl<'a> Printer<'a> {
         }
     }
 
+    /// Writes `value`, which is neither erased nor a parameter.
+    #[inline(always)]
+    pub(super) fn definition(&mut self, scope: &mut Scope<'_>, value: Value) {
+        if scope.values[value.index()].number == UNNAMED {
+            scope.renumber(value);
+        }
+        self.numbered(scope.values[value.index()].number);
+    }
+
     fn unnumbered(&mut self, scope: &mut Scope<'_>, value: Value) {
         let node = scope.body.node(value);
         if node.opcode == Opcode::ERASED {
@@ -209,8 +218,7 @@ impl<'a> Printer<'a> {
         {
             return self.put(name);
         }
-        scope.renumber(value);
-        self.numbered(scope.values[value.index()].number);
+        self.definition(scope, value);
     }
 
     #[inline(always)]

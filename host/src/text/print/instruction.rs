@@ -23,7 +23,7 @@ impl Printer<'_> {
         self.put(INDENT);
         self.mark(Place::Function(scope.id, Part::Instruction(value)));
         if node.ty != Type::UNIT || body.is_used(value) || matches!(node.opcode, Opcode::CALL | Opcode::ASM) {
-            self.value(scope, value);
+            self.definition(scope, value);
             self.put(" = ");
         }
         let global = || tables.symbols.globals.get(node.imm as usize).map(|global| global.kind);

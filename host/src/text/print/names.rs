@@ -99,6 +99,21 @@ pub(super) fn section(kind: GlobalKind) -> usize {
     }
 }
 
+/// Whether `text` is names that are joined by `::`, `.` or `-`.
+fn is_path(mut text: &str) -> bool {
+    loop {
+        let length = text.bytes().position(|byte| matches!(byte, b':' | b'.' | b'-')).unwrap_or(text.len());
+        let (part, rest) = text.split_at(length);
+        if part.is_empty() || !holds_only_name_chars(part) {
+            return false;
+        }
+        match rest.strip_prefix("::").or_else(|| rest.strip_prefix(['.', '-'])) {
+            Some(more) => text = more,
+            None => return rest.is_empty(),
+        }
+    }
+}
+
 pub(super) fn globals(tables: &Tables) -> SideTable<Global, Cow<'_, str>> {
     let mut table = SideTable::filled(0, Cow::Borrowed("erased"));
     for wanted in 0..3 {
@@ -106,9 +121,7 @@ pub(super) fn globals(tables: &Tables) -> SideTable<Global, Cow<'_, str>> {
             tables.globals().filter(|&global| section(tables.global(global).kind) == wanted).collect();
         let names = globals.iter().map(|&global| {
             let name = tables.text(tables.global(global).name);
-            let is_part = |part: &str| !part.is_empty() && holds_only_name_chars(part);
-            let is_path = wanted > 0
-                && (is_part(name) || name.split("::").all(|part| is_part(part) || part.split(['.', '-']).all(is_part)));
+            let is_path = wanted > 0 && is_path(name);
             if is_path { name.into() } else { identifier(name) }
         });
         globals.iter().zip(tell_apart(names.collect())).for_each(|(&global, name)| table[global] = name);
