@@ -114,7 +114,7 @@ fn blocks_keep_their_content_as_they_move_in_and_out_of_the_page() {
     // SAFETY: the layout has a size.
     blocks.push((unsafe { Allocator.alloc_zeroed(large) }, large, 0));
     let mut moves = [[0; 2]; 2];
-    for _ in 0..2000 {
+    for _ in 0..5000 {
         let (size, mark) = (1_usize << random.u32(..15), random.u8(1..));
         let layout = Layout::from_size_align(size + random.usize(..size), 1 << random.u32(..8)).unwrap();
         // SAFETY: each block is used within its layout, and is never used after it has moved.
