@@ -61,6 +61,7 @@ impl Fork {
 
     fn build_host(&self) -> PathBuf {
         fs::rename(self.root.join("host/src/bin/opt"), self.root.join("host/src/bin/later-opt")).unwrap();
+        self.edit("host/Cargo.toml", "name = \"opt\"", "name = \"later-opt\"");
         fs::create_dir(self.root.join("no-plugins")).unwrap();
         let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
         let mut cargo = self.cargo(env!("CARGO").as_ref(), target);
