@@ -4,7 +4,9 @@ use std::{iter::successors, ops::Range};
 
 use abi_stable::{StableAbi, std_types::RVec};
 
-use super::{Asm, Block, Constant, Edge, FunctionId, Global, Handle, Local, Metadata, Name, Opcode, Type, Use, Value};
+use super::{
+    Asm, Block, Census, Constant, Edge, FunctionId, Global, Handle, Local, Metadata, Name, Opcode, Type, Use, Value,
+};
 
 /// The hot record of a [`Value`].
 #[repr(C)]
@@ -126,40 +128,6 @@ pub struct Body {
     pub census: Census,
 }
 
-/// How many values there are of each opcode. Later opcodes may share a counter with others.
-#[doc(hidden)]
-#[repr(transparent)]
-#[derive(Clone, Debug, StableAbi)]
-pub struct Census([u32; 64]);
-
-impl Default for Census {
-    fn default() -> Self {
-        Self([0; 64])
-    }
-}
-
-impl Census {
-    #[inline]
-    fn place(opcode: Opcode) -> usize {
-        match opcode.0 {
-            number @ 0..56 => number.into(),
-            // Storage.
-            56..256 => 56,
-            number => 57 + usize::from(number - 256).min(6),
-        }
-    }
-
-    #[inline]
-    pub fn add(&mut self, opcode: Opcode) {
-        self.0[Self::place(opcode)] += 1;
-    }
-
-    #[inline]
-    pub fn remove(&mut self, opcode: Opcode) {
-        self.0[Self::place(opcode)] -= 1;
-    }
-}
-
 /// Values.
 impl Body {
     /// One more than the highest index of a value, for sizing a side table.
@@ -189,7 +157,7 @@ impl Body {
     /// A number that the values with `opcode` do not exceed. It is exact, but for storage and later opcodes.
     #[inline]
     pub fn at_most(&self, opcode: Opcode) -> usize {
-        self.census.0[Census::place(opcode)] as usize
+        self.census.at_most(opcode)
     }
 
     /// The values that have `opcode`, oldest first.

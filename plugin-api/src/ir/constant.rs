@@ -59,6 +59,12 @@ impl ConstantData {
     }
 }
 
+/// The big-endian number in `size` of `bytes`, at most 8, from `start` on, if they are all there.
+pub fn number_in(bytes: &[u8], start: i64, size: u64) -> Option<u64> {
+    let part = bytes.get(usize::try_from(start).ok()?..)?.get(..size as usize)?;
+    Some(part.iter().fold(0, |number, &byte| number << 8 | u64::from(byte)))
+}
+
 impl Tables {
     /// What `constant` stands for.
     #[inline]

@@ -2,6 +2,7 @@
 
 mod asm;
 mod body;
+mod census;
 mod constant;
 mod effects;
 mod handle;
@@ -11,8 +12,9 @@ mod tables;
 mod types;
 
 pub use asm::{AsmData, AsmOp, AsmSlot, Mnemonic, Register};
-pub use body::{BlockData, Body, Census, LocalData, Node, Placement, Position, UseData};
-pub use constant::{ConstantData, ConstantKind};
+pub use body::{BlockData, Body, LocalData, Node, Placement, Position, UseData};
+pub use census::Census;
+pub use constant::{ConstantData, ConstantKind, number_in};
 pub use effects::{Access, Accesses, Effects, MAX_OBJECT_SIZE, PlainOpcode};
 pub use handle::{Asm, Block, Constant, Edge, FunctionId, Global, Handle, Local, Metadata, Name, Type, Use, Value};
 pub use opcode::Opcode;

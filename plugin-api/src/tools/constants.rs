@@ -42,8 +42,6 @@ impl Function<'_> {
         {
             return None;
         }
-        let image = tables.constant_image(constant)?;
-        let bytes = image.get(usize::try_from(offset).ok()?..)?.get(..self.size_of(self.ty(load)) as usize)?;
-        Some(bytes.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)))
+        number_in(&tables.constant_image(constant)?, offset, self.size_of(self.ty(load)))
     }
 }

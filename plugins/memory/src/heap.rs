@@ -1,8 +1,8 @@
 //! `heap-to-stack`: turns small private heap allocations into locals.
 //!
 //! It leaves memory that a contract returns on the heap, where the caller can still find it, and
-//! does nothing in a module that reads `$hp` or a function that moves the stack. It also leaves an allocation that nothing touches: a
-//! program makes one to keep two empty allocations at different addresses.
+//! does nothing in a module that reads `$hp` or a function that moves the stack. It also leaves an
+//! allocation that nothing touches: a program makes one to keep two empty allocations at different addresses.
 
 use swayopt_plugin::*;
 

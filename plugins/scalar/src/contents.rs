@@ -28,12 +28,6 @@ pub struct Contents<'a, 'f> {
     pub summaries: Summaries,
 }
 
-/// The big-endian number in `size` of `bytes`, from `start` on.
-fn number_in(bytes: &[u8], start: i64, size: u64) -> Option<Word> {
-    let part = bytes.get(usize::try_from(start).ok()?..)?.get(..size as usize)?;
-    Some(Word::Constant(part.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))))
-}
-
 impl Contents<'_, '_> {
     /// The number in the `size` bytes, at most 8, at `place` just before `at`.
     pub fn read(&self, mut place: Place, size: u64, at: Value) -> Option<Word> {
@@ -63,6 +57,7 @@ impl Contents<'_, '_> {
                     return match f.known_word(value) {
                         Some(word) => {
                             number_in(&word.to_be_bytes()[8 - write.region.size()? as usize..], skipped, size)
+                                .map(Word::Constant)
                         }
                         None => (size == 8).then_some(Word::Value(value)),
                     };
@@ -81,6 +76,6 @@ impl Contents<'_, '_> {
             ObjectKind::LOCAL => f.local(Local(object.handle)).fixed_value(),
             _ => None,
         };
-        number_in(&tables.constant_image(constant?)?, place.offset, size)
+        number_in(&tables.constant_image(constant?)?, place.offset, size).map(Word::Constant)
     }
 }

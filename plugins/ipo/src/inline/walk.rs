@@ -149,8 +149,7 @@ impl<'m, 'a> World<'m, 'a> {
                     .images
                     .entry(global)
                     .or_insert_with(|| tables.constant_image(tables.global(global).fixed_value()?));
-                let bytes = image.as_ref()?.get(usize::try_from(offset).ok()?..)?.get(..size as usize)?;
-                Some(Guess::exactly(bytes.iter().fold(0, |word, &byte| word << 8 | u64::from(byte))))
+                number_in(image.as_ref()?, offset.into(), size.into()).map(Guess::exactly)
             }
             Guess::Between(..) => None,
         }
