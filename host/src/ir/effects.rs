@@ -272,9 +272,9 @@ pub fn only_addresses(tables: &Interner, body: &Body, at: Use) -> bool {
         Opcode::ASM if summary_of(tables, node).exposed_inputs.contains(&index) => false,
         opcode => with_touches(tables, body, user, |touches| {
             let mut own = touches.iter().filter(|touch| touch.operand == index).peekable();
-            // The VM checks the address even of a write of no bytes, which shows in no access.
+            // The VM checks the address even of a read or a write of no bytes, which shows in no access.
             (opcode == Opcode::ASM || own.peek().is_some())
-                && !own.any(|touch| touch.writes && touch.length.bytes(body, user) == Some(0))
+                && !own.any(|touch| touch.length.bytes(body, user) == Some(0))
         }),
     }
 }
